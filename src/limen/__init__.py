@@ -1,0 +1,6 @@
+"""Limen puts human perception to work in computer vision.
+
+`limen.workflows` holds one function for each command. The other packages hold the parts.
+"""
+
+__version__ = "0.1.0"
