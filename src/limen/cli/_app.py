@@ -1,0 +1,99 @@
+"""The root command, and the one place where errors become messages."""
+
+import importlib
+import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from limen import __version__
+from limen.cli._options import EXIT_BAD_INPUT, say
+from limen.errors import InputError
+
+_EXIT_INTERRUPTED = 130
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            with _terminal_feedback():
+                return super().invoke(ctx)
+        except InputError as error:
+            message = str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            message = f"{place}{error.strerror or error}."
+        except MemoryError:
+            message = "Out of memory. Try fewer or smaller images, or fewer --jobs."
+        except KeyboardInterrupt:
+            say("Interrupted. No finished result was changed.", err=True)
+            raise typer.Exit(_EXIT_INTERRUPTED) from None
+        say(f"Error: {message}", err=True)
+        raise typer.Exit(EXIT_BAD_INPUT)
+
+
+@contextmanager
+def _terminal_feedback() -> Iterator[None]:
+    """Show progress, and what the library logs as warnings, on standard error."""
+    import logging
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from limen.parallel import showing_progress
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(f"Note: {record.getMessage()}", err=True)
+
+    notes, log = Notes(logging.WARNING), logging.getLogger("limen")
+    display = Progress(console=Console(stderr=True), transient=True)
+    log.addHandler(notes)
+    try:
+        with showing_progress(display):
+            yield
+    finally:
+        log.removeHandler(notes)
+        if display.live.is_started:
+            display.stop()
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"limen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Put human perception to work in computer vision: protect, measure, learn.
+
+    Start with: limen demo --out demo
+    """
+
+
+for _group in ("demo", "protect", "release", "stimuli", "study", "annotate", "learn", "detect"):
+    if importlib.util.find_spec(f"limen.cli._{_group}"):
+        app.add_typer(importlib.import_module(f"limen.cli._{_group}").app)
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="limen")

@@ -1,0 +1,45 @@
+"""Options that several commands share, and the way that every command prints and ends."""
+
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images.")]
+Labels = Annotated[
+    Path, typer.Option("--labels", metavar="CSV", help="A table with an image column.")
+]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace earlier results in --out.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, max=2**31 - 1, help="The random seed.")]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", metavar="N", help="Workers to use; every core by default.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+]
+
+EXIT_BAD_INPUT = 2
+EXIT_INCOMPLETE = 3
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print plain text. Control characters from users' files cannot reach the terminal."""
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    typer.echo(shown, err=err)
+
+
+def finish(*, left_out: Mapping[str, str] | None = None, passed: bool = True) -> None:
+    """List the inputs that were left out (name to cause); exit with 3 if any, or if not passed."""
+    if left_out:
+        say(f"Left out ({len(left_out)}):", err=True)
+        for name, cause in islice(left_out.items(), 10):
+            say(f"  {cause}" if name in cause else f"  {name}: {cause}", err=True)
+        if len(left_out) > 10:
+            say(f"  and {len(left_out) - 10} more", err=True)
+    if left_out or not passed:
+        raise typer.Exit(EXIT_INCOMPLETE)

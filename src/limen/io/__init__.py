@@ -1,0 +1,5 @@
+"""Images, tables and archives: the one reader and the one writer of each."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

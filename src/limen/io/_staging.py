@@ -1,0 +1,101 @@
+"""Output that appears whole or not at all."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from limen.errors import InputError
+from limen.io._files import PathLike
+
+_STAGE = ".limen-partial"
+_RESUME_KEY = ".resume-key"
+
+
+@contextmanager
+def staged_folder(
+    out: PathLike,
+    *,
+    force: bool = False,
+    inputs: Sequence[PathLike] = (),
+    replaces: Sequence[str] = (),
+    resume_key: str | None = None,
+) -> Iterator[Path]:
+    """Yield a hidden folder whose entries move into `out` if the block succeeds.
+
+    With `force`, entries of `out` that have the same names, or names in `replaces`, give way;
+    other files stay. No path in `inputs` is ever replaced, or has `out` put inside it.
+    With a `resume_key`, an interrupted run's work is kept for the next run with the same key.
+    Staged entries whose names start with a dot are scratch, and are not moved.
+    """
+    folder = Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file, and the output is a folder.")
+    for source in inputs:
+        if folder.resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(f"{folder}: the output cannot go inside the input folder {source}.")
+    existed = folder.exists()
+    if existed and not force and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder}: not empty. Choose another --out, or add --force.")
+    stage, key = folder / _STAGE, folder / _STAGE / _RESUME_KEY
+    if stage.exists() and not (key.is_file() and key.read_text() == resume_key):
+        shutil.rmtree(stage)
+    stage.mkdir(parents=True, exist_ok=True)
+    try:
+        if resume_key is not None:
+            key.write_text(resume_key)
+        yield stage
+        _publish(stage, folder, inputs, replaces)
+    except BaseException as error:
+        if resume_key is None or isinstance(error, InputError):
+            shutil.rmtree(stage, ignore_errors=True)
+            if not existed:
+                with suppress(OSError):
+                    folder.rmdir()
+        raise
+    shutil.rmtree(stage)
+
+
+def _publish(
+    stage: Path, folder: Path, inputs: Sequence[PathLike], replaces: Sequence[str]
+) -> None:
+    names = sorted(path.name for path in stage.iterdir() if not path.name.startswith("."))
+    old = [folder / name for name in {*names, *replaces} if (folder / name).exists()]
+    for path in old:
+        if any(Path(source).resolve().is_relative_to(path.resolve()) for source in inputs):
+            raise InputError(f"{path}: this is an input, and would be replaced. Change --out.")
+    replaced = stage / ".replaced"
+    replaced.mkdir(exist_ok=True)
+    moves = [(path, replaced / path.name) for path in old]
+    moves += [(stage / name, folder / name) for name in names]
+    done = []
+    try:
+        for source, target in moves:
+            source.rename(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.rename(source)
+        raise
+
+
+@contextmanager
+def staged_file(
+    out: PathLike, *, force: bool = False, inputs: Sequence[PathLike] = ()
+) -> Iterator[Path]:
+    """Yield a hidden path, with the same suffix, that becomes `out` if the block succeeds."""
+    file = Path(out)
+    if file.is_dir():
+        raise InputError(f"{file}: this is a folder, and the output is a file.")
+    if any(file.resolve() == Path(source).resolve() for source in inputs):
+        raise InputError(f"{file}: this is an input, and would be replaced. Change --out.")
+    if file.exists() and not force:
+        raise InputError(f"{file}: exists already. Choose another --out, or add --force.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    stage = file.with_name(f"{_STAGE}-{file.name}")
+    stage.write_bytes(b"")  # A folder that cannot be written fails now, before the work.
+    try:
+        yield stage
+        stage.replace(file)
+    finally:
+        stage.unlink(missing_ok=True)

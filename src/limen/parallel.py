@@ -1,0 +1,136 @@
+"""Workers and progress. All parallel work goes through joblib, on this machine or on Dask."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from limen.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+__all__ = ["cluster", "parallel_map", "progress"]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+# Results held at once, for each worker: enough to keep it busy, few enough for flat memory.
+_WINDOW = 64
+
+
+@contextmanager
+def showing_progress(display: "Progress") -> Iterator[None]:
+    """Draw the progress of long steps on `display`. Outside this block nothing is drawn."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+def progress(
+    items: Iterable[Item], description: str | None, *, total: int | None = None
+) -> Iterator[Item]:
+    """Yield `items`, advancing a progress bar if the caller asked for one."""
+    display = _display.get()
+    if display is None or description is None:
+        yield from items
+        return
+    if total is None and isinstance(items, Sized):
+        total = len(items)
+    if display.console.is_terminal:
+        display.start()
+    else:
+        display.console.print(f"{description}...", markup=False, highlight=False)
+    task = display.add_task(description, total=total)
+    try:
+        for item in items:
+            yield item
+            display.advance(task)
+    finally:
+        display.remove_task(task)
+        if not display.tasks and display.console.is_terminal:
+            display.stop()
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield lists of `size` consecutive items; the last may be shorter."""
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Send every `parallel_map` in this block to the Dask scheduler at that address, if any."""
+    if scheduler is None:
+        yield
+        return
+    distributed = import_extra("distributed", "cluster")
+    try:
+        client = distributed.Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
+    with client:
+        if not client.nthreads():
+            raise InputError(f"The Dask scheduler at {scheduler} has no workers.")
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    jobs: int | None = None,
+    description: str | None = None,
+    total: int | None = None,
+    threads: bool = False,
+) -> Iterator[Result]:
+    """Yield `function(item)` for each item, in order, holding few results at once.
+
+    `jobs` is the number of workers; None or -1 means every core. Choose `threads` for work
+    that releases the GIL or shares large arrays. Inside `cluster`, Dask's workers do the work.
+    """
+    if total is None and isinstance(items, Sized):
+        total = len(items)
+    return progress(_mapped(function, items, jobs, threads, total), description, total=total)
+
+
+def _mapped(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    jobs: int | None,
+    threads: bool,
+    total: int | None,
+) -> Iterator[Result]:
+    import joblib
+
+    if jobs == 0:
+        raise InputError("The number of jobs cannot be 0. Leave it out to use every core.")
+    client = _client.get()
+    if client is not None:
+        # Batches of one keep joblib from timing tasks, and a lost worker's tasks are sent again.
+        for window in batched(items, _WINDOW * sum(client.nthreads().values())):
+            with joblib.parallel_config(backend="dask"):
+                results = joblib.Parallel(n_jobs=-1, batch_size=1)(
+                    joblib.delayed(function)(item) for item in window
+                )
+            yield from results
+        return
+    workers = joblib.effective_n_jobs(jobs or -1)
+    if workers == 1 or total == 1:
+        yield from map(function, items)
+        return
+    prefer = "threads" if threads else "processes"
+    with joblib.Parallel(n_jobs=workers, prefer=prefer, return_as="generator") as pool:
+        for window in batched(items, _WINDOW * workers):
+            yield from pool(joblib.delayed(function)(item) for item in window)

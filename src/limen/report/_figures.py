@@ -1,0 +1,55 @@
+"""Plots and pictures as data URIs, so that a report is one file."""
+
+import base64
+import io
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limen.io import encode_png
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay distinct under the common colour-vision deficiencies.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (7.0, 4.0), **sharing: Any
+) -> tuple["Figure", Any]:
+    """Return a themed figure of `size` inches and its axes, outside pyplot's global state."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(rows, columns, **sharing)
+    for panel in figure.axes:
+        panel.set_prop_cycle(color=PALETTE)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(color="#e6e8eb", linewidth=0.8)
+        panel.set_axisbelow(True)
+    return figure, axes
+
+
+def figure_uri(figure: "Figure") -> str:
+    """Return the figure as an SVG data URI. Dollar signs in its labels stay plain text."""
+    from matplotlib import rc_context
+    from matplotlib.text import Text
+
+    for text in figure.findobj(Text):
+        if "\\mathdefault" not in text.get_text():
+            text.set_parse_math(False)
+    buffer = io.BytesIO()
+    with rc_context({"svg.hashsalt": "limen"}):
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return _data_uri("image/svg+xml", buffer.getvalue())
+
+
+def image_uri(pixels: NDArray[np.uint8]) -> str:
+    """Return grey or RGB pixels as a PNG data URI."""
+    return _data_uri("image/png", encode_png(pixels))
+
+
+def _data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

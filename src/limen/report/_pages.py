@@ -1,0 +1,73 @@
+"""Rendering a report for people, and saving its figures for programs."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from limen import __version__
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def _interval(bounds: tuple[float, float] | None, digits: int = 2) -> str:
+    return "–" if bounds is None else " to ".join(_number(bound, digits) for bound in bounds)
+
+
+def _percent(value: float | None, digits: int = 0) -> str:
+    return "–" if value is None or not math.isfinite(value) else _number(100 * value, digits) + "%"
+
+
+@cache
+def _environment(package: str) -> jinja2.Environment:
+    loaders = [jinja2.PackageLoader(name) for name in (package, "limen.report")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=_number, interval=_interval, percent=_percent)
+    environment.globals["version"] = __version__
+    return environment
+
+
+def render_page(package: str, template: str, /, **context: Any) -> str:
+    """Render `templates/<template>` of a package such as "limen.audit". All text is escaped.
+
+    Templates extend `base.html`, fill its blocks `title` and `content`, and may use the filters
+    `number`, `interval` and `percent`.
+    """
+    return _environment(package).get_template(template).render(**context)
+
+
+def write_report(folder: Path, html: str, data: Mapping[str, Any]) -> None:
+    """Write `report.html` and `report.json`. An undefined number is saved as null."""
+    (folder / "report.html").write_text(html, encoding="utf-8", errors="backslashreplace")
+    (folder / "report.json").write_text(json.dumps(plain_data(data), indent=1) + "\n")
+
+
+def plain_data(value: Any) -> Any:
+    """Return `value` in the types that strict JSON has."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,101 @@
+"""Intervals and splits that several packages share."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+from limen.errors import InputError
+
+__all__ = ["assign_folds", "auc", "bootstrap_interval", "wilson_interval"]
+
+
+def auc(is_positive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """Return the chance that a positive outscores a negative, a tie counting half.
+
+    The result is NaN when either class is absent.
+    """
+    positive = np.asarray(is_positive, dtype=bool)
+    counts = np.ones(len(positive)) if weights is None else np.asarray(weights, dtype=float)
+    _, ranks = np.unique(np.asarray(scores), return_inverse=True)
+    return auc_of_ranks(positive, ranks, counts)
+
+
+def auc_of_ranks(
+    is_positive: NDArray[np.bool_], ranks: NDArray[np.intp], weights: NDArray[np.float64]
+) -> float:
+    """Return `auc` from dense ranks, so that a bootstrap sorts the scores only once."""
+    positives = np.bincount(ranks, weights * is_positive)
+    negatives = np.bincount(ranks, weights * ~is_positive)
+    pairs = positives.sum() * negatives.sum()
+    if pairs == 0:
+        return float("nan")
+    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs)
+
+
+def wilson_interval(
+    successes: ArrayLike, trials: ArrayLike, *, confidence: float = 0.95
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return Wilson's score interval for each proportion; with no trials it is (0, 1)."""
+    hits, count = np.asarray(successes, dtype=float), np.asarray(trials, dtype=float)
+    z = ndtri(0.5 + confidence / 2)
+    centre = (hits + z**2 / 2) / (count + z**2)
+    spread = hits * (count - hits) / np.maximum(count, 1e-300)
+    half = z * np.sqrt(spread + z**2 / 4) / (count + z**2)
+    return np.where(hits == 0, 0.0, centre - half), np.where(hits == count, 1.0, centre + half)
+
+
+def bootstrap_weights(n_units: int, *, resamples: int = 1000, seed: int = 0) -> NDArray[np.float64]:
+    """Return how often each unit is drawn in each resample, shape (resamples, n_units)."""
+    rng = np.random.default_rng(seed)
+    weights = np.empty((resamples, n_units))
+    for row in weights:
+        row[:] = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+    return weights
+
+
+def percentile_interval(draws: ArrayLike, *, confidence: float = 0.95) -> tuple[float, float]:
+    """Return the central interval of resampled values, leaving out those that are undefined."""
+    values = np.asarray(draws, dtype=float)
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return float("nan"), float("nan")
+    low, high = np.quantile(values, [0.5 - confidence / 2, 0.5 + confidence / 2])
+    return float(low), float(high)
+
+
+def bootstrap_interval(
+    statistic: Callable[[NDArray[np.float64]], float],
+    groups: ArrayLike,
+    *,
+    resamples: int = 1000,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> tuple[float, float]:
+    """Return a percentile interval, resampling whole groups (people, images, observers).
+
+    `groups` names each row's group. `statistic` takes one weight for each row: the number of
+    times that its group was drawn.
+    """
+    names, codes = np.unique(np.asarray(groups), return_inverse=True)
+    weights = bootstrap_weights(len(names), resamples=resamples, seed=seed)
+    return percentile_interval([statistic(row[codes]) for row in weights], confidence=confidence)
+
+
+def assign_folds(
+    groups: ArrayLike, n_folds: int, *, strata: ArrayLike | None = None, seed: int = 0
+) -> NDArray[np.intp]:
+    """Give each row a fold, so that no group is split and each stratum is spread evenly.
+
+    A group's stratum is that of its first row.
+    """
+    names, first, codes = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    if len(names) < n_folds:
+        raise InputError(f"{len(names)} images or groups are too few for {n_folds} folds.")
+    order = np.random.default_rng(seed).permutation(len(names))
+    if strata is not None:
+        order = order[np.argsort(np.asarray(strata)[first][order], kind="stable")]
+    folds = np.empty(len(names), dtype=np.intp)
+    folds[order] = np.arange(len(names)) % n_folds
+    return folds[codes]

@@ -1,0 +1,100 @@
+"""Fixtures for what a machine may lack. Elsewhere such tests skip; in CI a skip is a failure."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _skip_fails_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _skip_fails_in_ci((yield))
+
+
+def _skip_fails_in_ci(report):
+    if report.skipped and os.environ.get("LIMEN_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, which CI does not allow: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("LIMEN_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the real data sets: see docs/benchmarks/README.md")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run_cli():
+    from limen.cli._app import app
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [str(item) for item in arguments], catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """Start a private server that listens on a Unix socket only, and yield the socket's folder."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (debian[-1] if debian else None)
+    if initdb is None:
+        pytest.skip("needs PostgreSQL's initdb")
+    programs = Path(initdb).resolve().parent
+    user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    with tempfile.TemporaryDirectory(prefix="limen-pg-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=limen", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        run("pg_ctl", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=''", "start")
+        yield folder
+        run("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    import psycopg
+
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(
+        host=postgres_server, user="limen", dbname="postgres", autocommit=True
+    ) as db:
+        db.execute(f"CREATE DATABASE {name}")
+    return f"postgresql+psycopg://limen@/{name}?host={postgres_server}"
