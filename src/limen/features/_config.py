@@ -1,0 +1,38 @@
+"""Feature transformers by name, and as plain data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from limen.errors import InputError
+from limen.features._base import ImageFeatures
+from limen.features._bio import BioInspired
+from limen.features._onnx import OnnxEmbedding
+from limen.features._plain import HOG, Pixels
+from limen.features._sift import DenseSIFT
+
+_KINDS: dict[str, type[ImageFeatures]] = {
+    kind.name: kind for kind in (DenseSIFT, BioInspired, HOG, Pixels, OnnxEmbedding)
+}
+FEATURE_NAMES = tuple(_KINDS)
+
+
+def make_features(name: str, **settings: Any) -> ImageFeatures:
+    """Return the transformer called `name`, one of `FEATURE_NAMES`, with checked settings."""
+    if name not in FEATURE_NAMES:
+        raise InputError(f"Unknown features {name!r}. Choose from: {', '.join(FEATURE_NAMES)}.")
+    try:
+        return _KINDS[name](**settings).fit([])
+    except TypeError as error:
+        raise InputError(f"These are not the settings of {name} features: {error}") from error
+
+
+def to_config(features: ImageFeatures) -> dict[str, Any]:
+    """Return JSON values from which `from_config` rebuilds the transformer."""
+    return features._settings()
+
+
+def from_config(config: Mapping[str, Any]) -> ImageFeatures:
+    """Rebuild a transformer from the result of `to_config`."""
+    # Where to write and how many processes to start is never up to a saved file.
+    settings = {key: value for key, value in config.items() if key not in ("name", "jobs", "cache")}
+    return make_features(config.get("name", ""), **settings)

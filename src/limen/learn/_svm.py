@@ -1,0 +1,286 @@
+"""The human-weighted support vector classifier."""
+
+import warnings
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.extmath import row_norms
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from limen.errors import InputError
+from limen.learn._costs import check_costs, check_per_sample
+from limen.learn._dual import (
+    GramSolver,
+    LinearSolver,
+    Solution,
+    Vector,
+    combine_rows,
+    project_rows,
+)
+from limen.learn._search import MIN_WORK, JumpSearch
+
+# A kernel matrix of this many rows takes 3.2 GB.
+MAX_KERNEL_ROWS = 20_000
+# Up to these sizes, a linear problem is solved on its kernel matrix too.
+SMALL_CONVEX, SMALL_SEARCH = 400, 3_000
+
+
+class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
+    """A support vector classifier whose loss takes a human cost for each training sample.
+
+    With z = y·f(x) and cost c, it minimises ½|w|² + C Σ sample_weight · loss. The bias is not
+    penalised. More than two classes are handled one against the rest.
+
+    Parameters
+    ----------
+    loss
+        "human": (1 − z) + c where z < 1, else 0. Equation 3 of Scheirer et al. (2014).
+        "squared": ½ (1 + c) max(0, 1 − z)² / slack_weight. The authors' released variant.
+        "margin": max(0, 1 + c − z). The cost widens the sample's margin.
+        "hinge": max(0, 1 − z). Costs are ignored.
+    C
+        The weight of the loss against the penalty.
+    kernel, gamma, degree, coef0
+        As in scikit-learn's `SVC`: "linear", "rbf", "poly" or "precomputed".
+    unannotated_cost
+        The cost of samples whose cost is NaN. At most the smallest annotated cost.
+    tol
+        The largest violation of the optimality conditions, in units of the margin.
+    max_iter
+        The most solver steps for each training sample, in one convex problem.
+
+    Attributes
+    ----------
+    classes_
+        The labels that occur with a weight above zero.
+    support_, support_vectors_, n_support_
+        Training rows with a non-zero coefficient, those rows, and their number in each class.
+    dual_coef_, intercept_, coef_
+        One row for two classes, else one for each class. `coef_` needs the linear kernel.
+    objective_, objective_history_
+        The objective reached, summed over the binary problems; and for each problem, its value
+        at each improvement. For "human", the history starts at the hinge solution.
+    converged_, n_iter_
+        Whether the convex solver met `tol`, and its steps for each sample. "human" is not convex,
+        so there convergence does not prove a global optimum.
+    """
+
+    __metadata_request__fit: ClassVar = {"cost": True, "slack_weight": True}
+    _parameter_constraints: ClassVar = {
+        "loss": [StrOptions({"human", "squared", "margin", "hinge"})],
+        "C": [Interval(Real, 0, np.inf, closed="neither")],
+        "kernel": [StrOptions({"linear", "rbf", "poly", "precomputed"})],
+        "gamma": [StrOptions({"scale"}), Interval(Real, 0, np.inf, closed="neither")],
+        "degree": [Interval(Integral, 1, None, closed="left")],
+        "coef0": [Interval(Real, 0, np.inf, closed="left")],
+        "unannotated_cost": [Interval(Real, 0, np.inf, closed="left")],
+        "tol": [Interval(Real, 0, 1, closed="neither")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        loss: str = "human",
+        C: float = 1.0,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        unannotated_cost: float = 0.0,
+        tol: float = 1e-3,
+        max_iter: int = 10_000,
+    ) -> None:
+        self.loss = loss
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.unannotated_cost = unannotated_cost
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cost: ArrayLike | None = None,
+        slack_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to dense or sparse `X`.
+
+        `cost` is NaN for unannotated samples. A `sample_weight` of 0 removes the row.
+        `slack_weight`, for the squared loss only, is the weight of the authors' weights files:
+        it divides the sample's loss, and 0 is a hard margin.
+        """
+        self._validate_params()
+        X, labels = validate_data(
+            self, X, y, accept_sparse="csr", dtype=[np.float64, np.float32], order="C"
+        )
+        check_classification_targets(labels)
+        count = len(labels)
+        if slack_weight is not None and self.loss != "squared":
+            raise InputError('slack_weight needs loss="squared".')
+        if self.kernel == "precomputed" and X.shape[1] != count:
+            raise InputError(f"A precomputed kernel must be square, not {X.shape}.")
+        weight = check_per_sample(sample_weight, count, "sample_weight", default=1)
+        kept = np.flatnonzero(weight)
+        slack = check_per_sample(slack_weight, count, "slack_weight", default=1)[kept]
+        costs = check_costs(cost, count, self.unannotated_cost)[kept]
+        if len(kept) == 0:
+            raise InputError("Every sample weight is zero, so there is nothing to learn from.")
+        self.classes_, classes = np.unique(labels[kept], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("Training needs two classes or more, but only one class has weight.")
+        if len(kept) < count:
+            X = X[kept][:, kept] if self.kernel == "precomputed" else X[kept]
+        if scipy.sparse.issparse(X) and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+
+        self.gamma_ = self._choose_gamma(X, weight[kept])
+        gram = self._training_gram(X, searches=self.loss == "human" and bool(costs.any()))
+        positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
+        fits = [
+            self._fit_binary(
+                X, gram, np.where(classes == k, 1.0, -1.0), self.C * weight[kept], costs, slack
+            )
+            for k in positives
+        ]
+        solutions = [solution for solution, _ in fits]
+        beta = np.array([solution.beta for solution in solutions])
+        support = np.flatnonzero(beta.any(axis=0))
+        self.support_ = kept[support]
+        self.support_vectors_ = X[:0] if self.kernel == "precomputed" else X[support]
+        self.n_support_ = np.bincount(classes[support], minlength=len(self.classes_))
+        self.dual_coef_ = beta[:, support]
+        self.intercept_ = np.array([solution.bias for solution in solutions])
+        if self.kernel == "linear":
+            self.coef_ = np.array([combine_rows(X, row) for row in beta])
+        else:
+            vars(self).pop("coef_", None)
+        self.objective_history_ = [np.array(history) for _, history in fits]
+        self.objective_ = float(sum(history[-1] for history in self.objective_history_))
+        self.n_iter_ = 1 + max(solution.steps for solution in solutions) // len(kept)
+        self.converged_ = all(solution.converged for solution in solutions)
+        if not self.converged_:
+            advice = "Scale the features, lower C or raise max_iter."
+            if not slack.all():
+                advice = "The samples with a hard margin may not be separable."
+            warnings.warn(f"The solver did not converge. {advice}", ConvergenceWarning, 2)
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return f(x): shape (n,) for two classes, positive for the second; else (n, classes)."""
+        check_is_fitted(self)
+        X = validate_data(
+            self, X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", reset=False
+        )
+        if self.kernel == "linear":
+            scores = np.column_stack([project_rows(X, weights) for weights in self.coef_])
+        elif self.kernel == "precomputed":
+            scores = X[:, self.support_] @ self.dual_coef_.T
+        else:
+            support = self.support_vectors_.astype(np.float64)
+            scores = np.vstack(
+                [
+                    self._kernel(X[batch].astype(np.float64), support) @ self.dual_coef_.T
+                    for batch in gen_batches(X.shape[0], 1024)
+                ]
+            )
+        scores = scores + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _choose_gamma(self, X: Any, weight: Vector) -> float | None:
+        if self.kernel not in ("rbf", "poly"):
+            return None
+        if not isinstance(self.gamma, str):
+            return self.gamma
+        # scikit-learn's rule, with each row counted as often as its weight says.
+        shares = weight / weight.sum()
+        mean = combine_rows(X, shares).mean()
+        variance = shares @ row_norms(X.astype(np.float64), squared=True) / X.shape[1] - mean**2
+        return 1 / (X.shape[1] * variance) if variance > 0 else 1.0
+
+    def _kernel(self, rows: Any, others: Any) -> NDArray[np.float64]:
+        settings = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
+        return pairwise_kernels(rows, others, self.kernel, filter_params=True, **settings)
+
+    def _training_gram(self, X: Any, *, searches: bool) -> NDArray[np.float64] | None:
+        """Return the kernel matrix, or None where descent on the rows is faster."""
+        if self.kernel == "precomputed":
+            if scipy.sparse.issparse(X):
+                raise InputError("A precomputed kernel must be dense, not sparse.")
+            return np.require(X, np.float64, "CW")
+        if self.kernel == "linear" and X.shape[0] > (SMALL_SEARCH if searches else SMALL_CONVEX):
+            return None
+        if X.shape[0] > MAX_KERNEL_ROWS:
+            raise InputError(
+                f"The {self.kernel} kernel takes at most {MAX_KERNEL_ROWS:,} training rows, "
+                f"not {X.shape[0]:,}. The linear kernel has no such limit."
+            )
+        return np.ascontiguousarray(self._kernel(X.astype(np.float64, copy=False), None))
+
+    def _fit_binary(
+        self,
+        X: Any,
+        gram: NDArray[np.float64] | None,
+        signs: Vector,
+        slope: Vector,
+        costs: Vector,
+        slack: Vector,
+    ) -> tuple[Solution, list[float]]:
+        """Return one binary problem's solution and the history of its objective."""
+        count = len(signs)
+        margin = 1 + costs if self.loss == "margin" else np.ones(count)
+        ridge, upper = np.zeros(count), slope
+        if self.loss == "squared":
+            ridge, upper = slack / (slope * (1 + costs)), np.full(count, np.inf)
+        solver = (
+            LinearSolver(X, signs, margin, ridge)
+            if gram is None
+            else GramSolver(gram, signs, margin, ridge)
+        )
+        max_steps = self.max_iter * count
+        solution = solver.solve(upper, None, tol=self.tol, max_steps=max_steps)
+        if gram is not None and solution.converged:
+            # On a small problem, the remaining digits cost next to nothing.
+            exact = solver.solve(upper, solution, tol=1e-11, max_steps=MIN_WORK // count)
+            if exact.converged:
+                solution = replace(exact, steps=solution.steps)
+
+        if self.loss == "human" and costs.any():
+            search = JumpSearch(
+                solver, solution, slope, slope * costs, tol=self.tol, max_steps=max_steps
+            )
+            return search.run(), search.history
+        shortfall = np.maximum(margin - signs * (solution.outputs + solution.bias), 0)
+        if self.loss == "squared":
+            losses = shortfall[ridge > 0] ** 2 / (2 * ridge[ridge > 0])
+        else:
+            losses = slope * shortfall
+        return solution, [solution.squared_norm / 2 + float(losses.sum())]
