@@ -1,0 +1,96 @@
+"""The `filter.limen` file: a fitted filter, what it was fitted for, and its audit's verdict."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limen.errors import InputError
+from limen.filters._base import ImageTransformer
+from limen.filters._saved import from_data, to_data
+from limen.io import load_archive, save_archive
+from limen.io._files import PathLike
+from limen.io._images import Pixels, to_pixels
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SavedFilter:
+    """A filter for uint8 images of `size` (height, width), read in `mode`.
+
+    `verdict` is that of the audit it had when it was fitted. `find_faces` says that it was fitted
+    on faces that Limen cut out and aligned.
+    """
+
+    transformer: ImageTransformer
+    method: str
+    keep: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    verdict: str = "inconclusive"
+    find_faces: bool = False
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.transformer.image_shape_[0], self.transformer.image_shape_[1]
+
+    @property
+    def mode(self) -> Literal["grey", "colour"]:
+        return "colour" if len(self.transformer.image_shape_) == 3 else "grey"
+
+    @property
+    def is_noisy(self) -> bool:
+        coarsen = getattr(self.transformer, "coarsen_", None)
+        return coarsen is not None and coarsen.noise > 0
+
+    def transform(self, images: Pixels, *, seed: int | np.random.Generator | None = None) -> Pixels:
+        """Filter a stack of images. `seed` sets the noise, if the filter adds any."""
+        transformer = self.transformer
+        if self.is_noisy:
+            transformer = copy.copy(transformer)
+            transformer.coarsen_ = copy.copy(transformer.coarsen_)
+            transformer.coarsen_.random_state = np.random.default_rng(seed)
+        filtered = np.empty(images.shape, dtype=np.uint8)
+        for start in range(0, len(images), 512):
+            batch = slice(start, start + 512)
+            filtered[batch] = to_pixels(transformer.transform(images[batch]))
+        return filtered
+
+    def to_data(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Return JSON and arrays (named `filter-N`), for this file or for one that embeds it."""
+        arrays: dict[str, NDArray[Any]] = {}
+        return {**vars(self), "transformer": to_data(self.transformer, arrays)}, arrays
+
+    @classmethod
+    def from_data(
+        cls, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> "SavedFilter":
+        """Rebuild what `to_data` returned."""
+        return cls(
+            from_data(meta["transformer"], arrays),
+            meta["method"],
+            tuple(meta["keep"]),
+            tuple(meta["hide"]),
+            meta["verdict"],
+            meta["find_faces"],
+        )
+
+
+def save_filter(path: PathLike, saved: SavedFilter) -> None:
+    """Write a filter file."""
+    meta, arrays = saved.to_data()
+    save_archive(path, kind="filter", version=FORMAT_VERSION, meta=meta, arrays=arrays)
+
+
+def load_filter(path: PathLike) -> SavedFilter:
+    """Open a filter that `protect` wrote."""
+    meta, arrays = load_archive(path, kind="filter", version=FORMAT_VERSION)
+    try:
+        saved = SavedFilter.from_data(meta, arrays)
+        saved.transform(np.zeros((1, *saved.transformer.image_shape_), dtype=np.uint8))
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise InputError(f"{path}: a damaged filter ({error!r}).") from error
+    return saved
