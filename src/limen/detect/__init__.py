@@ -1,0 +1,5 @@
+"""Finding faces in two stages, training the second, and scoring detections."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

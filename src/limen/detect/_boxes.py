@@ -1,0 +1,133 @@
+"""Scored boxes, and the ways that overlapping ones are thinned or merged."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from limen.errors import InputError
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Detections:
+    """The boxes found in one image.
+
+    `boxes` has shape (n, 4): left, top, width and height in pixels. A box may reach past the
+    image's edge. `scores`, (n,), rise with confidence. `angles`, (n,), give each face's rough
+    clockwise tilt in degrees; the boxes themselves are upright.
+    """
+
+    boxes: Floats
+    scores: Floats
+    angles: Floats
+
+    def __init__(
+        self, boxes: ArrayLike = (), scores: ArrayLike = 1.0, angles: ArrayLike = 0.0
+    ) -> None:
+        rows = np.asarray(boxes, dtype=float)
+        rows = rows if rows.size else np.empty((0, 4))
+        if rows.ndim != 2 or rows.shape[1] != 4:
+            raise InputError(f"Boxes must have shape (n, 4), not {rows.shape}.")
+        if not np.isfinite(rows).all() or (rows[:, 2:] < 0).any():
+            raise InputError("Boxes must be finite, with no negative width or height.")
+        object.__setattr__(self, "boxes", rows)
+        for name, given in (("scores", scores), ("angles", angles)):
+            values = np.asarray(given, dtype=float)
+            if values.shape not in ((), (len(rows),)) or not np.isfinite(values).all():
+                raise InputError(f"{name} must hold one finite number for each box.")
+            object.__setattr__(self, name, np.full(len(rows), values))
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.angles[rows])
+
+    def best_first(self) -> "Detections":
+        """Return the same boxes in order of falling score."""
+        return self[np.argsort(-self.scores, kind="stable")]
+
+
+def concatenate(parts: Iterable[Detections]) -> Detections:
+    """Return all the boxes of several results."""
+    arrays = [(part.boxes, part.scores, part.angles) for part in (Detections(), *parts)]
+    return Detections(*map(np.concatenate, zip(*arrays, strict=True)))
+
+
+def centres(boxes: Floats) -> Floats:
+    """Return each box's centre, shape (n, 2)."""
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def around(middles: Floats, sizes: Floats) -> Floats:
+    """Return the boxes with these centres, and these widths and heights."""
+    return np.hstack([middles - sizes / 2, sizes])
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    """Return the area that each box of `first` shares with each box of `second`."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, :2] + first[:, None, 2:], second[:, :2] + second[:, 2:])
+    return np.maximum(high - low, 0).prod(axis=2)
+
+
+def box_overlaps(first: Floats, second: Floats) -> Floats:
+    """Return intersection over union for each pair of boxes, shape (len(first), len(second))."""
+    shared = intersections(first, second)
+    union = first[:, 2:].prod(axis=1)[:, None] + second[:, 2:].prod(axis=1) - shared
+    return shared / np.maximum(union, 1e-12)
+
+
+def thin(found: Detections, overlap: float) -> Detections:
+    """Return the boxes that no better surviving box overlaps by more than `overlap`."""
+    found = found.best_first()
+    return found[_leaders(found.boxes, overlap, 1.0) == np.arange(len(found))]
+
+
+def group(found: Detections, *, overlap: float = 0.3, inside: float = 0.6) -> Detections:
+    """Merge the boxes of each face into one, best first. Scores are votes, and must be positive.
+
+    A box joins the best box that overlaps it by more than `overlap`. Their mean, weighted by
+    votes, scores the sum of the votes. Of two such means, the weaker is dropped if more than the
+    share `inside` of the smaller lies in the larger.
+    """
+    found = found.best_first()
+    members = np.unique(_leaders(found.boxes, overlap, 1.0), return_inverse=True)[1]
+    votes = np.bincount(members, found.scores)
+    values = np.column_stack([found.boxes, found.angles])
+    means = np.zeros((len(votes), 5))
+    np.add.at(means, members, values * (found.scores / votes[members])[:, None])
+    merged = Detections(means[:, :4], votes, means[:, 4]).best_first()
+    return merged[_leaders(merged.boxes, overlap, inside) == np.arange(len(merged))]
+
+
+@numba.njit(cache=True, nogil=True)
+def _leaders(boxes: Floats, overlap: float, inside: float) -> NDArray[np.intp]:
+    """Give each box the first leader that it overlaps. A box that overlaps none is a leader."""
+    leader = np.arange(len(boxes))
+    by_left = np.argsort(boxes[:, 0])
+    lefts = boxes[by_left, 0]
+    widest = boxes[:, 2].max() if len(boxes) else 0.0
+    for best in range(len(boxes)):
+        if leader[best] != best:
+            continue
+        x, y, width, height = boxes[best]
+        # Only a near neighbour can overlap enough, which keeps large images from being quadratic.
+        reach = widest if inside < 1 else min(widest, width / overlap)
+        for other in by_left[np.searchsorted(lefts, x - reach) : np.searchsorted(lefts, x + width)]:
+            if other <= best or leader[other] != other:
+                continue
+            across = min(x + width, boxes[other, 0] + boxes[other, 2]) - max(x, boxes[other, 0])
+            down = min(y + height, boxes[other, 1] + boxes[other, 3]) - max(y, boxes[other, 1])
+            shared = max(across, 0.0) * max(down, 0.0)
+            areas = width * height, boxes[other, 2] * boxes[other, 3]
+            if shared > overlap * (areas[0] + areas[1] - shared) or (
+                inside < 1 and shared > inside * min(areas)
+            ):
+                leader[other] = best
+    return leader
