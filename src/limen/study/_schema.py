@@ -1,0 +1,91 @@
+"""The tables of a study's database. A change here needs a new file in `migrations/versions`."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+designs = sa.Table(
+    "designs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("study", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("pilot", sa.Boolean, nullable=False),
+    sa.Column("observer_kind", sa.Text, nullable=False),
+    sa.Column("identity", sa.JSON, nullable=False),
+    # Each image's condition columns, so that an export does not depend on today's folder.
+    sa.Column("conditions", sa.JSON, nullable=False),
+    sa.UniqueConstraint("version", "pilot", name="designs_version"),
+    sqlite_autoincrement=True,
+)
+
+# `claims` counts an item's judgments, and the trials of live sessions that have yet to give one.
+items = sa.Table(
+    "items",
+    metadata,
+    sa.Column("design_id", sa.ForeignKey("designs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("stratum", sa.Integer, nullable=False),
+    sa.Column("claims", sa.Integer, nullable=False),
+    sa.Column("lot", sa.Integer, nullable=False),
+    sa.Index("items_least_claimed", "design_id", "stratum", "claims", "lot", "number"),
+)
+
+# `state` is active, abandoned or finished. Times are seconds since 1970.
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("design_id", sa.ForeignKey("designs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("token_hash", sa.Text, nullable=False),
+    sa.Column("observer", sa.Text, nullable=False),
+    sa.Column("recruiter_id", sa.Text),
+    sa.Column("recruiter_study", sa.Text),
+    sa.Column("recruiter_session", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("seen", sa.Double, nullable=False),
+    sa.Column("score", sa.Double),
+    sa.UniqueConstraint("token_hash", name="sessions_token"),
+    sa.UniqueConstraint("observer", name="sessions_observer"),
+    sa.UniqueConstraint("design_id", "recruiter_id", name="sessions_recruiter"),
+    sa.Index("sessions_state", "design_id", "state", "started"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from `sessions`, whose rows are rewritten with every answer.
+plans = sa.Table(
+    "plans",
+    metadata,
+    sa.Column("session_id", sa.ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("trials", sa.JSON, nullable=False),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("session_id", sa.ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("trial", sa.Integer, primary_key=True),
+    sa.Column("item", sa.Integer, nullable=False),
+    sa.Column("phase", sa.Text, nullable=False),
+    sa.Column("block", sa.Integer, nullable=False),
+    sa.Column("image", sa.Text, nullable=False),
+    sa.Column("alternatives", sa.Text, nullable=False),
+    sa.Column("truth", sa.Text),
+    sa.Column("response", sa.Text),
+    sa.Column("choice", sa.Integer),
+    sa.Column("correct", sa.Boolean),
+    sa.Column("rt_ms", sa.Double),
+    sa.Column("input", sa.Text),
+    sa.Column("duration_ms", sa.Double),
+    sa.Column("shown_ms", sa.Double),
+    sa.Column("frames_shown", sa.Integer),
+    sa.Column("frames_dropped", sa.Integer, nullable=False),
+    sa.Column("refresh_hz", sa.Double),
+    sa.Column("shown_px", sa.Integer),
+    sa.Column("focus_lost", sa.Boolean, nullable=False),
+    sa.Column("repeated", sa.Boolean, nullable=False),
+    sa.Column("timing_ok", sa.Boolean, nullable=False),
+    sa.Column("received", sa.Double, nullable=False),
+    sa.Index("trials_item", "item"),
+)

@@ -1,0 +1,223 @@
+"""The study file: its keys, their limits, and messages that name the key at fault."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from limen.errors import InputError
+from limen.io import read_text
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 20
+MAX_SESSION_TRIALS = 5000
+
+Paradigm = Literal["present-absent", "forced-choice", "pairs", "line-up", "label"]
+
+_NAMED_KEYS = ("space", "enter", "arrowleft", "arrowright", "arrowup", "arrowdown")
+
+
+def _as_word(value: object) -> object:
+    """Let a class or a key be typed as a bare number."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return f"{value:g}"
+    return " ".join(value.split()) if isinstance(value, str) else value
+
+
+def _folded(value: object) -> object:
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _check_key(key: str) -> str:
+    if len(key) != 1 and key.lower() not in _NAMED_KEYS:
+        raise ValueError(f"a key is one character, or one of {', '.join(_NAMED_KEYS)}")
+    return key.lower()
+
+
+def _check_unique(values: list[Any]) -> list[Any]:
+    if len({_folded(value) for value in values}) < len(values):
+        raise ValueError("an entry is repeated")
+    return values
+
+
+def _check_address(address: str) -> str:
+    if address and not address.lower().startswith(("https://", "http://")):
+        raise ValueError("an address starts with https://")
+    return address
+
+
+Word = Annotated[str, BeforeValidator(_as_word), Field(max_length=200)]
+Name = Annotated[Word, Field(min_length=1)]
+Key = Annotated[Word, AfterValidator(_check_key)]
+Prose = Annotated[str, AfterValidator(str.strip)]
+Milliseconds = Annotated[float, Field(ge=0, le=600_000)]
+Durations = Annotated[
+    list[Milliseconds],
+    BeforeValidator(_as_list),
+    Field(min_length=1, max_length=50),
+    AfterValidator(_check_unique),
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Answers(_Section):
+    """What a participant can answer, and with which keys."""
+
+    present: Word = ""
+    choices: Annotated[list[Name], Field(max_length=200), AfterValidator(_check_unique)] = []
+    captions: list[Name] = []
+    keys: Annotated[list[Key], AfterValidator(_check_unique)] = []
+    ordinal: bool = False
+    cannot_tell: bool = False
+    alternatives: int = Field(2, ge=2, le=100)
+
+
+class Display(_Section):
+    """What one trial looks like, and how long each part lasts."""
+
+    fixation_ms: Milliseconds = 500.0
+    duration_ms: Durations = [0.0]
+    mask_ms: Milliseconds = 0.0
+    deadline_ms: Milliseconds = 0.0
+    gap_ms: Milliseconds = 250.0
+    size_px: int = Field(300, ge=16, le=4000)
+    background: str = Field("#808080", pattern=r"^#[0-9a-fA-F]{6}$")
+
+
+class Trials(_Section):
+    """The shape of one session."""
+
+    blocks: int = Field(1, ge=1, le=100)
+    per_block: int = Field(100, ge=1, le=MAX_SESSION_TRIALS)
+    present_share: float = Field(0.5, gt=0, lt=1)
+    practice: int = Field(0, ge=0, le=200)
+    catch: int = Field(0, ge=0, le=1000)
+    catch_duration_ms: Milliseconds = 0.0
+    match: Annotated[
+        list[Annotated[Name, BeforeValidator(_folded)]], BeforeValidator(_as_list)
+    ] = []
+    distinct: Annotated[Word, BeforeValidator(_folded)] = ""
+    pairs_per_image: int = Field(1, ge=1, le=100)
+
+
+class Collection(_Section):
+    """How much to collect."""
+
+    judgments: int = Field(10, ge=1, le=100_000)
+    close_when_done: bool = False
+    abandon_minutes: float = Field(20.0, gt=0, le=100_000)
+
+
+class Recruitment(_Section):
+    """How participants arrive from a recruiter, and return to it."""
+
+    id_parameter: Name = "PROLIFIC_PID"
+    require_id: bool = False
+    completion_code: Word = ""
+    redirect: Annotated[Prose, AfterValidator(_check_address)] = ""
+
+
+class Limits(_Section):
+    """How fast one visitor may ask."""
+
+    requests_per_second: float = Field(50.0, gt=0)
+    new_sessions_per_minute: float = Field(600.0, ge=1)
+
+
+class Pilot(_Section):
+    """The durations that a pilot tries."""
+
+    duration_ms: Durations = [17.0, 33.0, 50.0, 100.0, 200.0, 450.0, 900.0]
+
+
+class Settings(_Section):
+    """The whole of `study.toml`."""
+
+    format_version: Literal[1] = 1
+    id: str = Field(pattern=r"^[0-9A-Za-z_-]{1,40}$")
+    version: int = Field(1, ge=1, le=1_000_000)
+    paradigm: Annotated[Paradigm, BeforeValidator(_folded)]
+    title: Name
+    consent: Annotated[Prose, Field(min_length=1)]
+    instructions: Prose
+    question: Name
+    debrief: Prose = ""
+    answers: Answers = Answers()
+    display: Display = Display()
+    trials: Trials = Trials()
+    collection: Collection = Collection()
+    recruitment: Recruitment = Recruitment()
+    limits: Limits = Limits()
+    pilot: Pilot = Pilot()
+
+    def design_keys(self) -> dict[str, Any]:
+        """Return, by dotted key, the settings that can change what a participant answers."""
+        document = self.model_dump()
+        keys = {key: document[key] for key in ("paradigm", "instructions", "question")}
+        for section in ("answers", "display", "trials"):
+            keys |= {f"{section}.{key}": value for key, value in document[section].items()}
+        return keys
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """Return a study file's content, unchecked."""
+    try:
+        return tomllib.loads(read_text(path, max_bytes=MAX_FILE_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML. {error}.") from error
+
+
+def parse_settings(document: Mapping[str, Any], *, source: str) -> Settings:
+    """Check a study file's content, and report every mistake by key. `source` names the file."""
+    stated = document.get("format_version")
+    if isinstance(stated, int) and stated > FORMAT_VERSION:
+        raise InputError(f"{source}: written in format {stated} by a newer Limen. Upgrade Limen.")
+    try:
+        return Settings.model_validate(document)
+    except ValidationError as error:
+        raise mistakes_error(source, [_describe(fault) for fault in error.errors()]) from None
+
+
+def mistakes_error(source: str, mistakes: list[str]) -> InputError:
+    """Return one error that lists all the mistakes, each of which starts with its key."""
+    if len(mistakes) == 1:
+        return InputError(f"{source}: {mistakes[0]}")
+    return InputError("\n  ".join([f"{source} has {len(mistakes)} mistakes:", *mistakes[:30]]))
+
+
+def _all_keys() -> list[str]:
+    keys = []
+    for name, field in Settings.model_fields.items():
+        inner = type(field.default).model_fields if isinstance(field.default, _Section) else ()
+        keys += [name, *(f"{name}.{key}" for key in inner)]
+    return keys
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "missing":
+        return f"{key}: this key is missing."
+    if fault["type"] == "extra_forbidden":
+        known, last = _all_keys(), fault["loc"][-1].lower()
+        misplaced = [name for name in known if name.rpartition(".")[2] == last]
+        meant = misplaced or difflib.get_close_matches(key.lower(), known, n=1)
+        return f"{key}: no such key." + (f" Did you mean {meant[0]}?" if meant else "")
+    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    return f"{key}: {cause[0].lower()}{cause[1:]} (it is {str(fault['input'])[:60]!r})."

@@ -1,0 +1,104 @@
+// The pages of text. Whatever the study says is set as text, never as markup.
+
+const KEY_NAMES = {
+  space: "Space",
+  enter: "Enter",
+  arrowleft: "←",
+  arrowright: "→",
+  arrowup: "↑",
+  arrowdown: "↓",
+};
+const REDIRECT_MS = 6000;
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, className = "", ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+export function keyCap(key) {
+  return key ? element("kbd", "", KEY_NAMES[key] ?? key.toUpperCase()) : "";
+}
+
+/** Show one screen, and fill its `data-text` slots. A slot that is a div takes paragraphs. */
+export function show(name, texts = {}) {
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
+  for (const slot of byId(name).querySelectorAll("[data-text]")) {
+    const text = texts[slot.dataset.text] ?? "";
+    const paragraphs = text.split(/\n\s*\n/).filter(Boolean);
+    slot.replaceChildren(
+      ...(slot.tagName === "DIV" ? paragraphs.map((part) => element("p", "", part)) : [text]),
+    );
+  }
+  document.body.dataset.screen = name;
+  scrollTo(0, 0);
+}
+
+/** Show a screen, and return the value of the button that is pressed. */
+export function ask(name, texts, { focus = true } = {}) {
+  show(name, texts);
+  const buttons = byId(name).querySelectorAll("button");
+  if (focus) buttons[0].focus({ preventScroll: true });
+  return new Promise((resolve) => {
+    for (const button of buttons) button.onclick = () => resolve(button.value);
+  });
+}
+
+export function instruct(study, trials, isResuming) {
+  const captions = study.captions.length ? study.captions : study.keys.map(() => "");
+  const entries = study.keys.map((key, choice) => {
+    const isUnsure = study.cannot_tell && choice === study.keys.length - 1;
+    const caption = isUnsure ? "Cannot tell" : captions[choice];
+    return element("li", "", keyCap(key), caption ? element("span", "", caption) : "");
+  });
+  byId("legend").replaceChildren(...entries);
+  const target = study.captions.length ? "button" : "picture";
+  const isTouch = matchMedia("(hover: none) and (pointer: coarse)").matches;
+  byId("legend").hidden = isTouch && target === "picture";
+  const count = trials.filter((trial) => trial.block > 0).length;
+  const start = trials[0].block === 0 ? "Start the practice" : "Start";
+  return ask("instructions", {
+    ...study,
+    length: isResuming ? `Welcome back: ${count} to go` : `${count} questions`,
+    how: isTouch ? `Tap a ${target} to answer.` : `Press a key to answer, or click a ${target}.`,
+    go: isResuming ? "Continue" : start,
+  });
+}
+
+export function thank(result, observer) {
+  const percent = (share) => `${Math.round(100 * share)}%`;
+  const { others, others_mean: mean, others_below: below } = result;
+  let comparison = "You are the first to finish, so there is nobody to compare with yet.";
+  if (others === 1) comparison = `The one other participant so far scored ${percent(mean)}.`;
+  if (others > 1) {
+    comparison = `The ${others} other participants averaged ${percent(mean)}.`;
+    if (below) comparison += ` You scored higher than ${below} of them.`;
+  }
+  show("end", {
+    score: percent(result.score),
+    measure: result.measure === "accuracy" ? "correct" : "agreement with other people",
+    comparison,
+    debrief: result.debrief,
+    code: result.completion_code,
+    observer,
+  });
+  const tallest = Math.max(1, ...result.histogram);
+  const bars = result.histogram.map((count) => {
+    const bar = element("div");
+    bar.style.height = percent(count / tallest);
+    return bar;
+  });
+  byId("histogram").replaceChildren(...bars);
+  byId("histogram").style.setProperty("--score", percent(result.score));
+  byId("result").hidden = result.score === null;
+  byId("chart").hidden = !others;
+  byId("completion").hidden = !result.completion_code;
+  byId("return").hidden = !result.redirect;
+  if (result.redirect) {
+    byId("return").querySelector("a").href = result.redirect;
+    setTimeout(() => location.assign(result.redirect), REDIRECT_MS);
+  }
+}
