@@ -1,5 +1,6 @@
 """The trial table's contract, and observers that are not people."""
 
+from limen.trials._read import TrialFormat, Trials, read_trials
 from limen.trials._simulated import SimulatedObserver, simulated_ease
 from limen.trials._table import (
     CANNOT_TELL,
@@ -18,7 +19,10 @@ __all__ = [
     "PARADIGMS",
     "PHASES",
     "SimulatedObserver",
+    "TrialFormat",
+    "Trials",
     "join_alternatives",
+    "read_trials",
     "simulated_ease",
     "split_alternatives",
 ]

@@ -1,0 +1,235 @@
+"""Everything that one study's trials say about its images, observers and conditions."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limen.errors import InputError
+from limen.measure._cost import Costly
+from limen.measure._images import measure_images, relative_log_time
+from limen.measure._levels import Profile, binned, profile
+from limen.measure._observers import describe_observers, signal_class
+from limen.measure._pairs import bradley_terry
+from limen.measure._reliability import (
+    busiest,
+    error_consistency,
+    mean_consistency,
+    split_half,
+    stimulus_codes,
+)
+from limen.measure._votes import aggregate_labels
+from limen.trials import CANNOT_TELL, split_alternatives
+
+ALL = "all"
+_MAX_SERIES = 6
+_POINT_COLUMNS = "level trials correct accuracy accuracy_low accuracy_high chance"
+
+
+@dataclass(frozen=True)
+class Series:
+    """One line of a plot: accuracy along `condition`, for the trials that `subset` describes."""
+
+    condition: str
+    truth: str
+    subset: str
+    profile: Profile
+    summary: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`tables` holds each CSV file by its stem; `summary` is what `report.json` holds."""
+
+    tables: dict[str, pd.DataFrame]
+    series: list[Series]
+    summary: dict[str, Any]
+
+
+def analyse(
+    trials: pd.DataFrame,
+    *,
+    conditions: Sequence[str],
+    by: Sequence[str],
+    method: str,
+    cost_from: str,
+    costly: Costly,
+    threshold: float | None,
+    timeouts_wrong: bool,
+    drop_flagged: bool,
+    seed: int,
+) -> Analysis:
+    """Analyse the main and catch trials of one kind of observer."""
+    if timeouts_wrong:
+        late = (trials["response"] == "") & (trials["truth"] != "")
+        trials = trials.assign(correct=trials["correct"].mask(late, 0.0))
+    main = trials[trials["phase"] == "main"]
+    observers = describe_observers(trials, main.dropna(subset="correct"))
+    flagged = observers["observer"][observers["guessing"] | observers["rushing"]]
+    observers["used"] = ~(observers["observer"].isin(flagged) & drop_flagged)
+    if drop_flagged:
+        main = main[~main["observer"].isin(flagged)]
+    votes, scored = main[~main["response"].isin(["", CANNOT_TELL])], main.dropna(subset="correct")
+    if votes.empty:
+        raise InputError("No main trial has an answer: all timed out, declined or were dropped.")
+    summary: dict[str, Any] = {
+        "observer_kind": main["observer_kind"].iloc[0],
+        "trials": len(main),
+        "observers": main["observer"].nunique(),
+        "images": main["image"].nunique(),
+        "timeouts": int((main["response"] == "").sum()),
+        "cannot_tell": int((main["response"] == CANNOT_TELL).sum()),
+        "unanswered_images": sorted(set(main["image"].unique()) - set(votes["image"].unique())),
+        "conditions": list(conditions),
+        "flagged": list(flagged),
+        "catch_accuracy": trials["correct"][trials["phase"] == "catch"].mean(),
+    }
+    tables, series = _from_votes(votes, method), []
+    if "labels" in tables:
+        labels = tables["labels"].set_index("image")
+        agrees = votes["response"] == votes["image"].map(labels["label"])
+        observers["agreement"] = observers["observer"].map(agrees.groupby(votes["observer"]).mean())
+        summary["labels"] = {"method": method, "tied": int(labels["tied"].sum())}
+        summary["labels"]["agreement"] = agrees.mean()
+        first_class = votes["response"] == votes["response"].mode().iloc[0]
+        summary["reliability"] = {"votes": _reliability(votes, [], first_class.to_numpy(), seed)}
+    if len(scored):
+        tables["annotations"], ability = measure_images(
+            scored, conditions=conditions, by=by, cost_from=cost_from, costly=costly
+        )
+        observers.insert(2, "ability", observers["observer"].map(ability))
+        series = _series(scored, conditions, threshold)
+        summary |= _study_measures(scored, conditions, by, seed)
+        summary["curves"] = [one.summary for one in series if one.profile.curve]
+    tables |= {"observers": observers, "curves": _curve_table(series)}
+    return Analysis(tables, series, summary)
+
+
+def _from_votes(votes: pd.DataFrame, method: str) -> dict[str, pd.DataFrame]:
+    if not votes["picks_image"].any():
+        return {"labels": aggregate_labels(votes, method=method)}
+    shown = votes["alternatives"].map(split_alternatives)
+    is_pair = (shown.map(len) == 2) & votes["paradigm"].isin(["pairs", ""])
+    if not is_pair.any():
+        return {}
+    first, second = np.sort(np.array(shown[is_pair].tolist()), axis=1).T
+    winner = votes["response"][is_pair].to_numpy(dtype=str)
+    pairs = pd.DataFrame({"first": first, "second": second, "won": winner == first})
+    pairs = pairs.groupby(["first", "second"])["won"].agg(judgments="size", share_first="mean")
+    pairs = pairs.reset_index()
+    pairs["tied"] = pairs["share_first"] == 0.5
+    pairs["winner"] = pairs["first"].where(pairs["share_first"] > 0.5, pairs["second"])
+    pairs["winner"] = pairs["winner"].mask(pairs["tied"], "")
+    return {
+        "scores": bradley_terry(winner, np.where(winner == first, second, first)),
+        "pairs": pairs,
+    }
+
+
+def _reliability(
+    trials: pd.DataFrame, by: Sequence[str], values: np.ndarray, seed: int
+) -> dict[str, Any]:
+    observer = pd.factorize(trials["observer"], sort=True)[0]
+    return asdict(split_half(stimulus_codes(trials, list(by)), observer, 1.0 * values, seed=seed))
+
+
+def _study_measures(
+    scored: pd.DataFrame, conditions: Sequence[str], by: Sequence[str], seed: int
+) -> dict[str, Any]:
+    reliability = {"accuracy": _reliability(scored, by, scored["correct"].to_numpy(), seed)}
+    log_time = relative_log_time(scored, np.zeros(len(scored), dtype=np.intp))
+    if (timed := np.isfinite(log_time)).any():
+        reliability["time"] = _reliability(scored[timed], by, log_time[timed], seed)
+    most = busiest(scored)
+    kappa = error_consistency(
+        stimulus_codes(most, list(conditions)),
+        pd.factorize(most["observer"], sort=True)[0],
+        most["correct"].to_numpy(),
+    )
+    # The crowd answers by plurality; a tie that includes the truth earns its share.
+    tally = scored.groupby(["image", "truth", "response"])["correct"].agg(["size", "max"])
+    leading = tally[tally["size"] == tally.groupby(["image", "truth"])["size"].transform("max")]
+    each = scored.groupby("observer")["correct"].agg(["size", "mean"])
+    return {
+        "accuracy": scored["correct"].mean(),
+        "chance": scored["chance"].mean(),
+        "crowd_accuracy": leading.groupby(["image", "truth"])["max"].mean().mean(),
+        "best_observer_accuracy": each["mean"][each["size"] >= each["size"].median() / 2].max(),
+        "signal": signal_class(scored),
+        "reliability": reliability,
+        "error_consistency": mean_consistency(kappa),
+    }
+
+
+def _series(
+    scored: pd.DataFrame, conditions: Sequence[str], threshold: float | None
+) -> list[Series]:
+    """Return, for each condition: all trials, each class, and each value of other conditions."""
+    found = []
+    for name in conditions or [""]:
+        levels = binned(scored[name]) if name else pd.Series(ALL, index=scored.index)
+        subsets = [(ALL, "", scored)]
+        if not scored["picks_image"].any() and 1 < scored["truth"].nunique() <= _MAX_SERIES:
+            subsets += [(truth, "", part) for truth, part in scored.groupby("truth")]
+        for other in conditions:
+            if other != name and scored[other].nunique() <= _MAX_SERIES:
+                subsets += [
+                    (ALL, f"{other} = {format_level(value)}", part)
+                    for value, part in scored.groupby(other)
+                    if part[name].nunique() > 1
+                ]
+        for truth, subset, part in subsets:
+            if levels[part.index].notna().any():
+                fitted = profile(part, levels[part.index])
+                described = {"condition": name, "truth": truth, "subset": subset}
+                described |= describe_curve(fitted, threshold, strict=(truth, subset) == (ALL, ""))
+                found.append(Series(name, truth, subset, fitted, described))
+    if threshold is not None and not any(one.profile.curve for one in found):
+        raise InputError("--threshold needs a curve: a numeric condition with three levels.")
+    return found
+
+
+def format_level(value: object) -> str:
+    """Return a level as it would be typed: 33, not 33.0."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def describe_curve(fitted: Profile, threshold: float | None, *, strict: bool) -> dict[str, Any]:
+    """Return a curve's figures. A `threshold` outside it is refused if `strict`, else left out."""
+    curve = fitted.curve
+    if curve is None:
+        return {}
+    figures = {name: getattr(curve, name) for name in ("width", "guess", "lapse")}
+    target = (1 + curve.guess.value - curve.lapse.value) / 2 if threshold is None else threshold
+    if threshold is None:
+        figures["threshold"] = curve.midpoint
+    elif strict or curve.guess.value < threshold < 1 - curve.lapse.value:
+        figures["threshold"] = curve.threshold(threshold)
+    else:
+        figures["threshold"] = type(curve.midpoint)(np.nan, np.nan, np.nan)
+    levels = fitted.points["level"]
+    described: dict[str, Any] = {
+        "threshold_accuracy": target,
+        "extrapolated": not levels.min() <= figures["threshold"].value <= levels.max(),
+        "log_scale": curve.log_scale,
+    }
+    for name, estimate in figures.items():
+        described |= {name: estimate.value, f"{name}_low": estimate.low}
+        described[f"{name}_high"] = estimate.high
+    return described
+
+
+def _curve_table(series: list[Series]) -> pd.DataFrame:
+    """Return one row a point, each with the figures of its curve."""
+    leading = ["condition", "truth", "subset", *_POINT_COLUMNS.split()]
+    if not series:
+        return pd.DataFrame(columns=leading)
+    table = pd.concat(
+        one.profile.points.assign(
+            level=one.profile.points["level"].map(format_level), **one.summary
+        )
+        for one in series
+    )
+    return table[leading + [name for name in table if name not in leading]]

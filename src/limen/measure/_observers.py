@@ -1,0 +1,95 @@
+"""What each observer did, and who may have been guessing or rushing. Nobody is dropped here."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
+
+from limen.trials import CANNOT_TELL
+
+FAST_MS = 200.0
+_MIN_TRIALS = 10
+_USUAL_SIGNALS = ("present", "yes", "target", "face", "true", "1")
+
+
+def signal_class(trials: pd.DataFrame) -> str | None:
+    """Return the answer that counts as "yes" in a two-class task, or None in any other task."""
+    classes = sorted(trials["truth"].unique())
+    if len(classes) != 2 or trials["picks_image"].any() or (trials["chance"] != 0.5).any():
+        return None
+    return next((name for name in classes if name.lower() in _USUAL_SIGNALS), classes[0])
+
+
+def describe_observers(trials: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
+    """Return one row an observer, from all their trials and from those that could be scored.
+
+    d′ and the criterion `bias` (positive: reluctant to say the signal class) add half a trial to
+    each count. With k alternatives, d′ is that of an unbiased k-way choice.
+
+    `guessing`: not above chance at p < 0.05 although most others would be on as many trials, or
+    under half the typical score on two or more catch trials. `rushing`: over a fifth of the
+    responses took under 200 ms, or the median is under 40% of the typical observer's.
+    """
+    main, catch = (trials[trials["phase"] == phase] for phase in ("main", "catch"))
+    table = pd.DataFrame(index=pd.Index(sorted(trials["observer"].unique()), name="observer"))
+
+    def count(flags: pd.Series) -> pd.Series:
+        return flags.groupby(trials["observer"]).sum().reindex(table.index, fill_value=0)
+
+    table["trials"] = count(trials["phase"] == "main")
+    table["timeouts"] = count(main["response"] == "")
+    table["cannot_tell"] = count(main["response"] == CANNOT_TELL)
+    table["catch_trials"] = count(catch["truth"] != "")
+    table["catch_correct"] = count(catch["correct"] == 1)
+    timed = main[main["rt_ms"].notna()]
+    table["rt_ms"] = timed.groupby("observer")["rt_ms"].median()
+    table["fast_share"] = (timed["rt_ms"] < FAST_MS).groupby(timed["observer"]).mean()
+    passed = table["catch_correct"] / table["catch_trials"]
+    guessing = (table["catch_trials"] >= 2) & (passed < 0.5 * passed.median())
+    if len(scored):
+        table = table.join(_performance(scored))
+        guessing |= table.pop("at_chance").eq(True)
+    table["guessing"] = guessing
+    hasty = (table["fast_share"] > 0.2) | (table["rt_ms"] < 0.4 * table["rt_ms"].median())
+    table["rushing"] = hasty & (table["trials"] >= _MIN_TRIALS)
+    return table.reset_index()
+
+
+def _performance(scored: pd.DataFrame) -> pd.DataFrame:
+    table = scored.groupby("observer").agg(
+        n=("correct", "size"), right=("correct", "sum"), chance=("chance", "mean")
+    )
+    n, right, chance = table["n"], table["right"], table["chance"]
+    if not scored["picks_image"].any():
+        # Always giving the commonest answer beats 1/k, and is still no more than a guess.
+        truths, responses = (
+            scored.groupby("observer")[column].value_counts(normalize=True).rename_axis(["o", "c"])
+            for column in ("truth", "response")
+        )
+        shuffled = (truths * responses).groupby("o").sum().reindex(table.index, fill_value=0.0)
+        chance = chance.where(truths.groupby("o").size() < 2, shuffled)
+    convincing = binom.isf(0.05, n, chance)
+    would_convince = binom.sf(convincing, n, (right / n).median()) > 0.95
+    result = pd.DataFrame({"accuracy": right / n, "d_prime": np.nan, "bias": np.nan})
+    result["at_chance"] = (right <= convincing) & would_convince & (n >= _MIN_TRIALS)
+    signal = signal_class(scored)
+    if signal is not None:
+        said = (scored["response"] == signal).groupby(
+            [scored["truth"] == signal, scored["observer"]]
+        )
+        z = ndtri((said.sum() + 0.5) / (said.size() + 1))
+        hits, false_alarms = z.xs(True), z.xs(False)
+        result["d_prime"], result["bias"] = hits - false_alarms, -(hits + false_alarms) / 2
+        return result
+    accuracy, choices = (right + 0.5) / (n + 1), (1 / table["chance"]).round().clip(lower=2)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    grid = np.linspace(-4.0, 7.0, 441)
+    for k, part in accuracy.groupby(choices):
+        p_right = ndtr(grid[:, None] + nodes) ** (k - 1) @ weights / weights.sum()
+        result.loc[part.index, "d_prime"] = np.interp(part, p_right, grid)
+    placed = scored[scored["position"].notna()]
+    if len(placed):
+        # Positive: chooses the first position more often than the answer lies there.
+        lean = (placed["position"] == 0).astype(float) - (placed["truth_position"] == 0)
+        result["bias"] = lean.groupby(placed["observer"]).mean()
+    return result

@@ -1,0 +1,64 @@
+"""Telling the columns that an experimenter varied from those that a tool merely recorded."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from limen.errors import InputError
+from limen.io import class_column, find_column, numeric_column
+from limen.trials._table import COLUMNS
+
+_USUAL = ("level", "duration_ms", "condition")
+_RECORDED = re.compile(
+    r"block|repeated|shown_px|input|source|seed|pair|role|confidence|score|label|correct|acc\w*"
+    r"|key|x|y|(face|target|source)_\w+|(session|recruiter|trial|time)\w*|.*\..*"
+)
+_MAX_VALUES = 20
+_MAX_RECOGNISED = 3
+
+
+def choose_conditions(
+    raw: pd.DataFrame, table: pd.DataFrame, named: Sequence[str] | None, also: Sequence[str]
+) -> dict[str, pd.Series]:
+    """Return the condition columns of `raw`: numbers where every cell is one, else text.
+
+    Unless they are `named`, conditions are `level`, `duration_ms`, `condition`, and then other
+    columns with 2 to 20 values that vary within observers and do not follow from the answer.
+    """
+    chosen = [find_column(raw, name) for name in (*also, *(named or ()))]
+    for name in chosen:
+        if name in table and name != "design_version":
+            raise InputError(f"'{name}' has a meaning of its own, and cannot be a condition.")
+    if named is None:
+        recognised = [name for name in _USUAL if name in raw and raw[name].nunique() > 1]
+        if not raw.attrs.get("from_a_tool"):
+            others = (name for name in raw if name not in (*COLUMNS, *_USUAL, *table))
+            recognised += [name for name in others if _was_varied(raw[name], table)]
+        chosen += recognised[:_MAX_RECOGNISED]
+    if table["design_version"].nunique() > 1:
+        chosen.append("design_version")
+    return {name: _values(raw, name) for name in dict.fromkeys(chosen)}
+
+
+def _was_varied(cells: pd.Series, table: pd.DataFrame) -> bool:
+    if _RECORDED.fullmatch(str(cells.name)) or not 2 <= cells.nunique() <= _MAX_VALUES:
+        return False
+    if len(cells) < 5 * cells.nunique():
+        return False
+
+    def follows_from(*columns: str) -> bool:
+        keys = [table[column].to_numpy() for column in columns]
+        return bool(cells.groupby(keys).nunique().max() == 1)
+
+    if table["observer"].nunique() > 1 and follows_from("observer"):
+        return False
+    return bool(table["picks_image"].any()) or not follows_from("response", "truth")
+
+
+def _values(raw: pd.DataFrame, name: str) -> pd.Series:
+    if name != "design_version":
+        looks_numeric = raw[name].drop_duplicates().str.fullmatch(r"(?i)[-+−\d.,e ]*|n/?a|nan|null")
+        if looks_numeric.all():
+            return pd.Series(numeric_column(raw, name), index=raw.index)
+    return pd.Series(class_column(raw, name, identifiers=True), index=raw.index, dtype=str)
