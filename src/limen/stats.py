@@ -18,20 +18,28 @@ def auc(is_positive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = N
     """
     positive = np.asarray(is_positive, dtype=bool)
     counts = np.ones(len(positive)) if weights is None else np.asarray(weights, dtype=float)
-    _, ranks = np.unique(np.asarray(scores), return_inverse=True)
-    return auc_of_ranks(positive, ranks, counts)
+    right, pairs = pair_counts(positive, scores, counts[None])[:, 0]
+    return float(right / pairs) if pairs else float("nan")
 
 
-def auc_of_ranks(
-    is_positive: NDArray[np.bool_], ranks: NDArray[np.intp], weights: NDArray[np.float64]
-) -> float:
-    """Return `auc` from dense ranks, so that a bootstrap sorts the scores only once."""
-    positives = np.bincount(ranks, weights * is_positive)
-    negatives = np.bincount(ranks, weights * ~is_positive)
-    pairs = positives.sum() * negatives.sum()
-    if pairs == 0:
-        return float("nan")
-    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs)
+def pair_counts(
+    is_positive: NDArray[np.bool_], scores: ArrayLike, weights: NDArray[np.floating]
+) -> NDArray[np.float64]:
+    """Return the numerator and denominator of `auc` for each row of weights, shape (2, n_rows).
+
+    The scores are sorted only once, which makes a bootstrap cheap.
+    """
+    if not len(is_positive):
+        return np.zeros((2, len(weights)))
+    order = np.argsort(np.asarray(scores), kind="stable")
+    _, starts = np.unique(np.asarray(scores)[order], return_index=True)
+    ordered = np.ascontiguousarray(weights.T[order], dtype=float)
+    positives = ordered * is_positive[order, None]
+    negatives = ordered - positives
+    if len(starts) < len(order):
+        positives, negatives = (np.add.reduceat(part, starts) for part in (positives, negatives))
+    right = np.sum(positives * (np.cumsum(negatives, axis=0) - negatives / 2), axis=0)
+    return np.array([right, positives.sum(axis=0) * negatives.sum(axis=0)])
 
 
 def wilson_interval(

@@ -34,6 +34,13 @@ class Label:
     def known(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.values)
 
+    def column(self) -> pd.Series:
+        """Return what `of` reads as this label."""
+        if not self.classes:
+            return pd.Series(self.values, name=self.name)
+        codes = np.nan_to_num(self.values, nan=-1).astype(int)
+        return pd.Series(np.array([*self.classes, ""], dtype=object)[codes], name=self.name)
+
     def binned(self, bins: int) -> "Label":
         """Return numbers as classes of about equal size. Classes stay as they are."""
         if self.classes:
@@ -62,7 +69,7 @@ class Label:
         gaps = design @ (known - known.mean(axis=0))
         if not self.classes:
             return np.asarray(gaps)
-        # Centred class means are linearly dependent: reflect that dependence into row 0, and drop it.
+        # Centred class means are linearly dependent: reflect that into row 0, and drop the row.
         axis = np.asarray(design.sum(axis=1)) / len(known) ** 0.5
         axis[0] += 1
         return np.asarray(gaps - np.outer(axis, axis @ gaps / axis[0]))[1:]

@@ -83,7 +83,7 @@ def find_candidates(
 def _separate_effects(
     rows: Floats, keep: Sequence[Label], hide: Sequence[Label]
 ) -> tuple[Floats, Floats]:
-    """Fit all labels jointly, by backfitting, so that correlated ones do not take each other's part."""
+    """Fit all labels jointly, by backfitting, so that correlated ones each get their own part."""
     effects = [np.zeros_like(rows) for _ in (*keep, *hide)]
     residual = rows.copy()
     for _ in range(6):

@@ -1,7 +1,6 @@
 """Reading and writing images. Pixels are uint8: (height, width) grey or (height, width, 3) RGB."""
 
 import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -55,7 +54,7 @@ def read_image(
     """
     file = existing_file(path)
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as opened:
+        with Image.open(file, formats=_FORMATS) as opened:
             if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(opened, in_place=True)
@@ -70,6 +69,15 @@ def read_image(
     except (OSError, ValueError, SyntaxError, EOFError, TypeError) as error:
         raise InputError(f"{file}: the image cannot be read ({error}).") from error
     return pixels if size is None else resize(pixels, size)
+
+
+def has_metadata(path: PathLike) -> bool:
+    """Say whether an image file holds EXIF, XMP or a comment. An unreadable file holds none."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            return any(image.info.get(field) for field in ("exif", "xmp", "comment", "Comment"))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
 
 
 def _as_eight_bit(image: Image.Image) -> Image.Image:

@@ -1,0 +1,80 @@
+"""The model families that try to read a label. Each scores every column of 0/1 targets."""
+
+import warnings
+
+import numpy as np
+import scipy.linalg
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neural_network import MLPRegressor
+
+from limen.filters._labels import Floats
+
+_KERNEL_ROWS = 3000
+
+
+def linear(train: Floats, targets: Floats, test: Floats) -> Floats:
+    model = Ridge(alpha=max(1.0, train.shape[1] / 2)).fit(train, targets)
+    return np.asarray(model.predict(test)).reshape(len(test), -1)
+
+
+def kernel(train: Floats, targets: Floats, test: Floats) -> Floats:
+    """Kernel ridge regression with a Gaussian kernel, on top of the linear fit."""
+    fitted = linear(train, targets, np.vstack([train, test]))
+    residuals, scores = (targets - fitted[: len(train)])[:_KERNEL_ROWS], fitted[len(train) :]
+    train, test = train[:_KERNEL_ROWS].astype(np.float32), test.astype(np.float32)
+    gamma = 0.5 / (train.var(axis=0).sum() + 1e-9)
+    weights = _solve(rbf_kernel(train, gamma=gamma), 2.0, residuals)
+    return np.asarray(scores + rbf_kernel(test, train, gamma=gamma) @ weights)
+
+
+def every_pixel(train: Floats, targets: Floats, test: Floats) -> Floats:
+    """Ridge regression on standardised pixels, which finds what is too faint for a component."""
+    train, targets = train[:_KERNEL_ROWS].astype(np.float32), targets[:_KERNEL_ROWS]
+    mean, scale = train.mean(axis=0), train.std(axis=0) + 0.5
+    train = (train - mean) / scale
+    weights = _solve(train @ train.T, train.shape[1] / 2, targets - targets.mean(axis=0))
+    return np.asarray((test - mean) / scale @ (train.T @ weights))
+
+
+def _solve(gram: Floats, ridge: float, targets: Floats) -> Floats:
+    gram.flat[:: len(gram) + 1] += ridge
+    factor = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(scipy.linalg.cho_solve(factor, targets.astype(gram.dtype)))
+
+
+def quadratic(train: Floats, targets: Floats, test: Floats) -> Floats:
+    """The log ratio of two Gaussians, each shrunk towards the covariance of all the images."""
+    size = train.shape[1]
+    common = np.atleast_2d(np.cov(train.T)) + 1e-3 * np.eye(size)
+
+    def log_density(members: Floats) -> Floats:
+        mean = members.mean(axis=0) if len(members) else np.zeros(size)
+        scatter = (members - mean).T @ (members - mean)
+        root = np.linalg.cholesky((scatter + 4 * size * common) / (len(members) + 4 * size))
+        distance = scipy.linalg.solve_triangular(root, (test - mean).T, lower=True)
+        return np.asarray(-np.sum(distance**2, axis=0) / 2 - np.log(root.diagonal()).sum())
+
+    return np.column_stack(
+        [log_density(train[t > 0]) - log_density(train[t == 0]) for t in targets.T]
+    )
+
+
+def forest(train: Floats, targets: Floats, test: Floats) -> Floats:
+    model = ExtraTreesRegressor(100, min_samples_leaf=5, max_features=0.3, random_state=0)
+    return np.asarray(model.fit(train, _squeezed(targets)).predict(test)).reshape(len(test), -1)
+
+
+def network(train: Floats, targets: Floats, test: Floats) -> Floats:
+    model = MLPRegressor(
+        hidden_layer_sizes=(64,), alpha=1.0, learning_rate_init=0.005, max_iter=60, random_state=0
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(train, _squeezed(2 * targets - 1))
+    return np.asarray(model.predict(test)).reshape(len(test), -1)
+
+
+def _squeezed(targets: Floats) -> Floats:
+    return targets[:, 0] if targets.shape[1] == 1 else targets

@@ -1,0 +1,214 @@
+"""Naming the person in a filtered image, from other photos of that person."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+from scipy.stats import hypergeom
+
+from limen.audit import _classifiers as family
+from limen.audit._attributes import POOLED
+from limen.audit._results import Score
+from limen.audit._views import Mask, Rows, Subjects, View
+from limen.filters._labels import Floats
+from limen.stats import assign_folds, percentile_interval
+
+LINE_UP = 10
+
+Similarity = Callable[[Floats, Floats], Floats]
+# A name, every image as a probe, every image as a gallery entry, and how to compare the two.
+Matcher = tuple[str, Floats, Floats, Similarity]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Each person's images in two sides, so that a probe never meets its own photo.
+
+    `side` is 0 or 1, and −1 for the only image of a person.
+    """
+
+    people: Rows
+    side: Rows
+
+    @classmethod
+    def of(cls, subjects: Subjects) -> "Pairing":
+        table = pd.DataFrame({"person": subjects.people, "order": subjects.sources})
+        by_person = table.groupby("person")["order"]
+        count, files = by_person.transform("size"), by_person.transform("nunique")
+        if subjects.keep:
+            # With one photo in each condition, a side holds one condition. Otherwise "the other
+            # expression" would point to the right person.
+            condition = np.nan_to_num(subjects.keep[0].values)
+            table["order"] = np.where(count == 2, condition, table["order"])
+        by_person = table.groupby("person")["order"]
+        by_file = by_person.rank(method="dense") > files / 2
+        by_position = by_person.rank(method="first") > count / 2
+        side = np.where((files > 1) & (count > 2), by_file, by_position)
+        return cls(subjects.people, np.where(count > 1, side, -1))
+
+    def means(self, values: Floats, rows: Rows) -> Floats:
+        """Average the rows of each person, in the order of the people's numbers."""
+        return np.asarray(pd.DataFrame(values[rows]).groupby(self.people[rows]).mean())
+
+    def sides(self, rows: Rows) -> tuple[Rows, Rows]:
+        return rows[self.side[rows] == 0], rows[self.side[rows] == 1]
+
+    def splits(self, unseen: Mask, seed: int) -> Iterator[tuple[Rows, Rows]]:
+        """Yield half of the unseen people to learn from, and the other half to test."""
+        rows = np.flatnonzero(unseen & (self.side >= 0))
+        if len(np.unique(self.people[rows])) >= 4:
+            half = assign_folds(self.people[rows], 2, seed=seed)
+            yield rows[half == 0], rows[half == 1]
+            yield rows[half == 1], rows[half == 0]
+
+    def line_up(self, views: Sequence[View]) -> int:
+        """Return ten, or the smallest gallery if that is fewer."""
+        counts = [len(np.unique(self.people[v.unseen & (self.side >= 0)])) for v in views]
+        return max(2, min(LINE_UP, min(counts) // 2))
+
+
+def outcomes(similarity: Floats, truth: Rows, line_up: int) -> Floats:
+    """Return, for each probe: the line-up rate, rank-1, rank-5 and linkage AUC.
+
+    The line-up rate is the chance that the right person wins among `line_up`, over every
+    possible choice of the others. Ties are broken at random.
+    """
+    size = similarity.shape[1]
+    right = similarity[np.arange(len(truth)), truth][:, None]
+    tied = np.isclose(similarity, right, rtol=1e-6, atol=1e-9)
+    first, count = np.sum((similarity > right) & ~tied, axis=1), tied.sum(axis=1)
+    ahead = np.arange(size)
+    wins = hypergeom.pmf(0, size - 1, ahead, line_up - 1)
+    by_rank = np.column_stack([wins, ahead < 1, ahead < 5, 1 - ahead / (size - 1)])
+    running = np.vstack([np.zeros(4), np.cumsum(by_rank, axis=0)])
+    return np.asarray((running[first + count] - running[first]) / count[:, None])
+
+
+class Record:
+    """One matcher's outcomes, for each person tested."""
+
+    def __init__(self) -> None:
+        self._parts: list[pd.DataFrame] = []
+        self.gallery_sizes: list[int] = []
+
+    def add(self, people: Rows, similarity: Floats, line_up: int) -> None:
+        truth = np.unique(people, return_inverse=True)[1]
+        self._parts.append(pd.DataFrame(outcomes(similarity, truth, line_up), index=people))
+        self.gallery_sizes.append(similarity.shape[1])
+
+    @property
+    def per_person(self) -> pd.DataFrame:
+        return pd.concat(self._parts).groupby(level=0).mean()
+
+    def score(self, subjects: Subjects) -> Score:
+        rates = self.per_person[0]
+        weights = subjects.weights[:, rates.index]
+        with np.errstate(invalid="ignore"):
+            draws = weights @ rates.to_numpy() / weights.sum(axis=1)
+        return Score(float(draws[0]), percentile_interval(draws[1:]))
+
+
+def _cosine(probes: Floats, gallery: Floats) -> Floats:
+    return np.asarray(probes @ gallery.T / (np.linalg.norm(gallery, axis=1) + 1e-12))
+
+
+def _nearness(probes: Floats, gallery: Floats) -> Floats:
+    return np.asarray(-cdist(probes, gallery, "sqeuclidean"))
+
+
+def _learned_metric(first: Floats, second: Floats) -> Similarity:
+    """Return a Gaussian likelihood ratio, same person against different, from pairs of photos."""
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    total = (first.T @ first + second.T @ second) / (2 * len(first))
+    total += (total.diagonal().mean() * len(total) / len(first) + 1e-9) * np.eye(len(total))
+    whiten = np.linalg.inv(np.linalg.cholesky(total)).T
+    cross = whiten.T @ first.T @ second @ whiten / len(first)
+    correlation, axes = np.linalg.eigh((cross + cross.T) / 2)
+    correlation, axes = correlation.clip(-0.98, 0.98), whiten @ axes
+    gain = correlation / (1 - correlation**2)
+
+    def similarity(probes: Floats, gallery: Floats) -> Floats:
+        known = gallery @ axes
+        return np.asarray(probes @ axes * gain @ known.T - known**2 @ (gain * correlation) / 2)
+
+    return similarity
+
+
+def _matchers(view: View, clear: View | None, pairing: Pairing, train: Rows) -> Iterator[Matcher]:
+    for name, own in view.own.items():
+        gallery = view.replica.get(name, own)
+        yield f"informed: cosine, {name}", own, gallery, _cosine
+        if name == "embedding":
+            continue
+        yield f"informed: distance, {name}", own[:, :16], gallery[:, :16], _nearness
+        metric = _learned_metric(*(pairing.means(own[:, :32], s) for s in pairing.sides(train)))
+        yield f"informed: learned metric, {name}", own[:, :32], gallery[:, :32], metric
+    for name, original in clear.own.items() if clear else ():
+        if name in view.as_clear:
+            yield f"naive: {name}", view.as_clear[name], original, _cosine
+            own = view.own["pixels"]
+            undone = family.linear(own[train], original[train], own)
+            yield f"reversal: {name}", undone, original, _cosine
+
+
+def name_people(
+    subjects: Subjects, views: Sequence[View], clear: View | None, line_up: int
+) -> dict[str, Record]:
+    """Run every matcher. Without `clear`, only the informed ones run."""
+    pairing = Pairing.of(subjects)
+    several = pd.Series(0, index=[pairing.people, pairing.side]).index.has_duplicates
+    records: dict[str, Record] = defaultdict(Record)
+    for view in views:
+        for train, test in pairing.splits(view.unseen, subjects.seed):
+            first, second = pairing.sides(test)
+            for name, probes, gallery, similarity in _matchers(view, clear, pairing, train):
+                for asked, known in ((first, second), (second, first)):
+                    entries = pairing.means(gallery, known)
+                    entries = entries - entries.mean(axis=0)
+                    centred, people = probes - probes[asked].mean(axis=0), pairing.people[asked]
+                    records[name].add(people, similarity(centred[asked], entries), line_up)
+                    if several:
+                        pooled = similarity(pairing.means(centred, asked), entries)
+                        records[f"{name}, {POOLED}"].add(np.unique(people), pooled, line_up)
+    return records
+
+
+def match_same_photo(
+    subjects: Subjects, views: Sequence[View], clear: View, line_up: int
+) -> dict[str, Record]:
+    """Match each filtered image to its own original, among one photo of each other person."""
+    pairing = Pairing.of(subjects)
+    records: dict[str, Record] = defaultdict(Record)
+    for view in views:
+        for train, test in pairing.splits(view.unseen, subjects.seed):
+            matchers = [
+                matcher
+                for matcher in _matchers(view, clear, pairing, train)
+                if not matcher[0].startswith("informed")
+            ]
+            if view.replica:
+                matchers.append(("informed", view.own["pixels"], view.replica["pixels"], _nearness))
+            for side in pairing.sides(test):
+                people, first = np.unique(pairing.people[side], return_index=True)
+                for name, probes, gallery, similarity in matchers:
+                    rows = side[first]
+                    records[name].add(people, similarity(probes[rows], gallery[rows]), line_up)
+    return records
+
+
+def identity_floor(subjects: Subjects, views: Sequence[View], line_up: int) -> float:
+    """Return the line-up rate that the kept labels alone allow, if they are personal traits."""
+    if not subjects.keep:
+        return 1 / line_up
+    columns = []
+    for label in subjects.keep:
+        values = label.values[:, None]
+        spread = values == np.arange(len(label.classes)) if label.classes else values
+        spread = np.where(label.known[:, None], spread - spread[label.known].mean(axis=0), 0)
+        columns.append(spread / (spread.std() + 1e-12))
+    as_labels = [View(view.unseen, {"pixels": np.hstack(columns)}) for view in views]
+    record = name_people(subjects, as_labels, None, line_up)["informed: distance, pixels"]
+    return max(1 / line_up, record.score(subjects).value)
