@@ -139,7 +139,8 @@ def _crowd_kit(module):
         raise SystemExit(__doc__)
     folder = root.submodule_search_locations[0]
     for package in ("aggregation", "aggregation.classification", "aggregation.pairwise"):
-        shell = sys.modules.setdefault(f"crowdkit.{package}", types.ModuleType(package))
+        name = f"crowdkit.{package}"
+        shell = sys.modules.setdefault(name, types.ModuleType(name))
         shell.__path__ = [f"{folder}/{package.replace('.', '/')}"]
     return importlib.import_module(f"crowdkit.aggregation.{module}")
 

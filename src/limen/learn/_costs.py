@@ -39,3 +39,16 @@ def check_costs(cost: ArrayLike | None, count: int, unannotated: float) -> NDArr
             f"annotated cost ({costs[~missing].min():g})."
         )
     return np.where(missing, unannotated, costs)
+
+
+def weighted_rows(
+    sample_weight: ArrayLike | None, labels: NDArray[Any]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Return the rows whose weight is above zero, and those weights."""
+    weight = check_per_sample(sample_weight, len(labels), "sample_weight", default=1)
+    kept = np.flatnonzero(weight)
+    if len(kept) == 0:
+        raise InputError("Every sample weight is zero, so there is nothing to learn from.")
+    if len(np.unique(labels[kept])) < 2:
+        raise InputError("Training needs two classes or more, but only one class has weight.")
+    return kept, weight[kept]

@@ -18,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from limen.errors import InputError
-from limen.learn._costs import check_costs, check_per_sample
+from limen.learn._costs import check_costs, check_per_sample, weighted_rows
 from limen.learn._dual import (
     GramSolver,
     LinearSolver,
@@ -136,27 +136,22 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
             raise InputError('slack_weight needs loss="squared".')
         if self.kernel == "precomputed" and X.shape[1] != count:
             raise InputError(f"A precomputed kernel must be square, not {X.shape}.")
-        weight = check_per_sample(sample_weight, count, "sample_weight", default=1)
-        kept = np.flatnonzero(weight)
+        kept, weight = weighted_rows(sample_weight, labels)
         slack = check_per_sample(slack_weight, count, "slack_weight", default=1)[kept]
         costs = check_costs(cost, count, self.unannotated_cost)[kept]
-        if len(kept) == 0:
-            raise InputError("Every sample weight is zero, so there is nothing to learn from.")
         self.classes_, classes = np.unique(labels[kept], return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("Training needs two classes or more, but only one class has weight.")
         if len(kept) < count:
             X = X[kept][:, kept] if self.kernel == "precomputed" else X[kept]
         if scipy.sparse.issparse(X) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
 
-        self.gamma_ = self._choose_gamma(X, weight[kept])
+        self.gamma_ = self._choose_gamma(X, weight)
         gram = self._training_gram(X, searches=self.loss == "human" and bool(costs.any()))
         positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
         fits = [
             self._fit_binary(
-                X, gram, np.where(classes == k, 1.0, -1.0), self.C * weight[kept], costs, slack
+                X, gram, np.where(classes == k, 1.0, -1.0), self.C * weight, costs, slack
             )
             for k in positives
         ]

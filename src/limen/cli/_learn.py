@@ -1,0 +1,205 @@
+"""`limen train`, `limen predict` and `limen compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limen.cli._options import Force, Jobs, Labels, OutFile, OutFolder, Scheduler, Seed, finish, say
+
+app = typer.Typer()
+
+_METHODS = "human, squared, margin, hinge, logistic, boosting, forest or network"
+
+Samples = Annotated[
+    Path,
+    typer.Argument(
+        metavar="IMAGES", help="A folder of images, or features as .csv, .npz, .npy or svmlight."
+    ),
+]
+Target = Annotated[str, typer.Option(metavar="COL", help="The column of classes.")]
+Annotations = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="CSV",
+        help="A table with image and the cost column, or with image, correct and judgments. "
+        "By default, those columns are looked for in --labels.",
+    ),
+]
+Cost = Annotated[str, typer.Option(metavar="COL", help="The numeric column to use as the cost.")]
+Costly = Annotated[
+    str,
+    typer.Option(metavar="easy|hard", help="Which images cost more, when costs come from counts."),
+]
+CostScale = Annotated[
+    float | None,
+    typer.Option(metavar="X", help="Multiply costs by this. By default the largest is at most 1."),
+]
+Group = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL",
+        help="Images that share this column never cross a split. By default source, if present.",
+    ),
+]
+Kernel = Annotated[str, typer.Option(metavar="linear|rbf", help="The SVM's kernel.")]
+Features = Annotated[
+    str, typer.Option(metavar="NAME", help="sift, bio, hog, pixels, or the path of a .onnx file.")
+]
+Size = Annotated[
+    int | None,
+    typer.Option(metavar="PIXELS", help="The side to resize to, in place of the features' own."),
+]
+Filter = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A saved filter to apply before the features.")
+]
+Standardise = Annotated[
+    bool, typer.Option("--standardise", help="Give all features the same variance.")
+]
+Cache = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep features here, for the next run.")
+]
+
+
+@app.command()
+def train(
+    images: Samples,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="A table with an image column. Optional for svmlight."),
+    ] = None,
+    target: Target = "label",
+    annotations: Annotations = None,
+    cost: Cost = "cost",
+    costly: Costly = "easy",
+    cost_scale: CostScale = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A svmlight file's weights, for the squared loss."),
+    ] = None,
+    group: Group = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="M", help=f"{_METHODS}. By default human.")
+    ] = None,
+    kernel: Kernel = "linear",
+    c: Annotated[
+        float | None, typer.Option("--c", metavar="X", help="Use this C, and skip tuning.")
+    ] = None,
+    features: Features = "sift",
+    size: Size = None,
+    filter: Filter = None,
+    standardise: Standardise = False,
+    cache: Cache = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Train a classifier, weighted by what people found easy or hard.
+
+    Example: limen train faces --labels labels.csv --annotations annotations.csv --out model.limen
+    """
+    options = dict(locals())
+    from limen.workflows._train import train as workflow
+
+    result = workflow(**options)
+    costs = f"{result.annotated:,} with costs from {result.cost}" if result.cost else "no costs"
+    say(f"Trained '{result.method}' on {result.images:,} images ({costs}).")
+    facts = [f"{name} = {value:g}" for name, value in result.setting.items()]
+    if result.validation_accuracy is not None:
+        facts.append(f"accuracy {result.validation_accuracy:.1%} in tuning")
+    if result.support_vectors is not None:
+        facts.append(f"{result.support_vectors:,} support vectors")
+    say(f"{'; '.join(facts)}.\nModel: {result.model}")
+    finish(left_out=result.left_out)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model from limen train.")],
+    images: Samples,
+    out: OutFile,
+    features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The model's .onnx file, if it has moved.")
+    ] = None,
+    already_filtered: Annotated[
+        bool, typer.Option("--already-filtered", help="Skip the filter that the model holds.")
+    ] = False,
+    cache: Cache = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Label images with a trained model, and write image, label and score.
+
+    Example: limen predict model.limen new-faces --out predictions.csv
+    """
+    options = dict(locals())
+    from limen.workflows._predict import predict as workflow
+
+    result = workflow(**options)
+    counts = ", ".join(f"{count:,} {label}" for label, count in result.counts.items())
+    say(f"Labelled {sum(result.counts.values()):,} images: {counts}.\nTable: {result.table}")
+    finish(left_out=result.left_out)
+
+
+@app.command()
+def compare(
+    images: Samples,
+    labels: Labels,
+    out: OutFolder,
+    target: Target = "label",
+    annotations: Annotations = None,
+    cost: Cost = "cost",
+    costly: Costly = "easy",
+    cost_scale: CostScale = None,
+    group: Group = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            metavar="M",
+            help=f"{_METHODS}; can be repeated. By default human, squared and margin.",
+        ),
+    ] = None,
+    kernel: Kernel = "linear",
+    features: Features = "sift",
+    size: Size = None,
+    filter: Filter = None,
+    standardise: Standardise = False,
+    cache: Cache = None,
+    splits: Annotated[int, typer.Option(min=2, max=1000, help="The number of splits.")] = 20,
+    train_size: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Training images a split. By default 80%, up to 1,000."),
+    ] = None,
+    export_only: Annotated[
+        bool, typer.Option("--export-only", help="Write splits.csv, and train nothing.")
+    ] = False,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="Judge these predictions: split, arm, image and label."),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Test whether human costs beat both no costs and shuffled costs.
+
+    Example: limen compare faces --labels labels.csv --annotations annotations.csv --out comparison
+    """
+    options = dict(locals())
+    from limen.workflows._compare import compare as workflow
+
+    if not methods:
+        del options["methods"]
+    result = workflow(**options)
+    for note in result.notes:
+        say(f"Note: {note}", err=True)
+    if result.verdict is None:
+        say(f"Splits and shuffled costs: {result.folder / 'splits.csv'}")
+    else:
+        say(f"{result.verdict.sentence}\nReport: {result.folder / 'report.html'}")
+    finish(left_out=result.left_out)

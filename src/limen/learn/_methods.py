@@ -1,0 +1,142 @@
+"""The learners that `train` and `compare` offer by name, and the tuning that they all get."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+
+from limen.errors import InputError
+from limen.learn._soft import SoftLabelClassifier
+from limen.learn._svm import HumanWeightedSVC
+from limen.stats import assign_folds
+
+SVM_METHODS = ("human", "squared", "margin", "hinge")
+KERNELS = ("linear", "rbf")
+# The setting that is tuned, and its values. In a tie the earlier value wins.
+GRIDS: dict[str, tuple[str, tuple[float, ...]]] = {
+    **dict.fromkeys(SVM_METHODS, ("C", (2.0, 0.5, 8.0, 0.125, 32.0))),
+    "logistic": ("C", (16.0, 4.0, 64.0, 1.0, 256.0)),
+    "boosting": ("max_depth", (2, 4)),
+    "forest": ("min_samples_leaf", (2, 8)),
+    "network": ("alpha", (0.01, 0.3)),
+}
+METHODS = tuple(GRIDS)
+TUNING_FOLDS = 3
+# Scaled rows lie at a mean squared distance of 1 from their centre, so this is scikit-learn's rule.
+RBF_GAMMA = 1.0
+
+
+def check_method(method: str, kernel: str) -> None:
+    """Refuse names that are not on offer."""
+    if method not in METHODS:
+        raise InputError(f"Unknown method '{method}'. Choose from: {', '.join(METHODS)}.")
+    if kernel not in KERNELS:
+        raise InputError(f"Unknown kernel '{kernel}'. Choose from: {', '.join(KERNELS)}.")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """(x − centre) · factor, which puts training rows at a root-mean-square distance of 1.
+
+    One grid of settings then suits any features. Sparse rows are not centred.
+    """
+
+    centre: NDArray[np.float64]
+    factor: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, rows: Any, *, standardise: bool) -> "Scaling":
+        """Measure `rows`. With `standardise`, all columns get the same variance."""
+        sparse = scipy.sparse.issparse(rows)
+        moments = StandardScaler(with_mean=False)
+        for start in range(0, rows.shape[0], 1024):
+            moments.partial_fit(rows[start : start + 1024])
+        if np.all(moments.var_ <= 1e-20 * moments.mean_**2):
+            raise InputError("Every training image has the same features: nothing can be learned.")
+        factor = 1 / moments.scale_ if standardise else np.ones(rows.shape[1])
+        factor /= np.sqrt(moments.var_ @ factor**2)
+        return cls(np.zeros(rows.shape[1]) if sparse else moments.mean_, factor)
+
+    def apply(self, rows: Any) -> Any:
+        """Return scaled rows, of the same type."""
+        if scipy.sparse.issparse(rows):
+            if not self.centre.any():
+                scaled = rows.copy()
+                scaled.data *= self.factor[scaled.indices]
+                return scaled
+            rows = rows.toarray()
+        scaled = rows - self.centre.astype(rows.dtype)
+        scaled *= self.factor.astype(rows.dtype)
+        return scaled
+
+
+def kernel_matrix(rows: Any, others: Any, kernel: str) -> NDArray[np.float64]:
+    """Return the kernel between scaled rows; `others` may be None for `rows` again."""
+    values = pairwise_kernels(rows, others, kernel, filter_params=True, gamma=RBF_GAMMA)
+    return values.astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A method with its training data. For the "precomputed" kernel, `rows` is the kernel matrix.
+
+    `per_row` holds the arguments of `fit` that have one value a row, such as `cost`.
+    """
+
+    method: str
+    kernel: str
+    rows: Any
+    labels: NDArray[Any]
+    per_row: Mapping[str, NDArray[np.float64]]
+    seed: int
+
+    def fit(self, setting: float, subset: NDArray[np.intp] | None = None) -> Any:
+        """Return the estimator, fitted to all rows or to a subset."""
+        chosen = slice(None) if subset is None else subset
+        rows = self.rows if subset is None else self._take(subset, subset)
+        arguments = {name: values[chosen] for name, values in self.per_row.items()}
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return self._estimator(setting).fit(rows, self.labels[chosen], **arguments)
+
+    def validate(self, setting: float, folds: NDArray[np.intp]) -> float:
+        """Return the cross-validated accuracy of one setting."""
+        right = 0
+        for fold in range(TUNING_FOLDS):
+            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            if len(np.unique(self.labels[train])) > 1:
+                predicted = self.fit(setting, train).predict(self._take(test, train))
+                right += int(np.sum(predicted == self.labels[test]))
+        return right / len(folds)
+
+    def _take(self, rows: NDArray[np.intp], train: NDArray[np.intp]) -> Any:
+        taken = self.rows[rows]
+        return taken.take(train, axis=1) if self.kernel == "precomputed" else taken
+
+    def _estimator(self, setting: float) -> Any:
+        if self.method in SVM_METHODS:
+            return HumanWeightedSVC(
+                loss=self.method, C=setting, kernel=self.kernel, gamma=RBF_GAMMA, max_iter=1000
+            )
+        inner = {
+            "logistic": LogisticRegression(max_iter=500),
+            "boosting": GradientBoostingClassifier(max_features="sqrt", init="zero"),
+            "forest": RandomForestClassifier(),
+            "network": MLPClassifier((64,), learning_rate_init=0.01, max_iter=60),
+        }[self.method]
+        inner.set_params(random_state=self.seed, **{GRIDS[self.method][0]: setting})
+        return SoftLabelClassifier(inner)
+
+
+def tuning_folds(labels: NDArray[Any], groups: NDArray[Any], seed: int) -> NDArray[np.intp]:
+    """Return the folds on which every method's setting is chosen."""
+    return assign_folds(groups, TUNING_FOLDS, strata=labels, seed=seed)
