@@ -1,0 +1,304 @@
+"""The runner, driven in real Chromium. What was shown is read from the page's own pixels."""
+
+import random
+
+import pytest
+
+from limen.trials import split_alternatives
+
+QUICK = {
+    "display__fixation_ms": 0,
+    "display__gap_ms": 0,
+    "trials__blocks": 1,
+    "trials__per_block": 4,
+    "trials__practice": 0,
+    "trials__catch": 0,
+}
+PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+AWAITING_ANSWER = """counter => document.body.dataset.screen == 'trial'
+    && document.getElementById('counter').textContent.startsWith(counter)
+    && ['stimulus', 'mask', 'response'].includes(document.getElementById('stage').dataset.phase)"""
+GREYS = """() => [...document.querySelectorAll('.stimulus')].map(shown => {
+    const context = new OffscreenCanvas(1, 1).getContext('2d');
+    context.drawImage(shown, 0, 0, 1, 1);
+    return context.getImageData(0, 0, 1, 1).data[0];
+})"""
+
+
+@pytest.fixture
+def open_page(browser):
+    contexts, errors = [], []
+
+    def open_(running, query="", **device):
+        contexts.append(browser.new_context(**device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("request", lambda sent: running.address in sent.url or errors.append(sent.url))
+        page.goto(running.address + query)
+        return page
+
+    yield open_
+    for context in contexts:
+        context.close()
+    assert not [error for error in errors if not str(error).startswith("blob:")]
+
+
+def begin(page):
+    page.click("#consent .primary")
+    page.click("#instructions .primary")
+
+
+def shown_in(page, counter):
+    """Wait for a trial's onset, and return the numbers of its images."""
+    page.wait_for_function(AWAITING_ANSWER, arg=f"{counter} of")
+    return [round(grey / 4) for grey in page.evaluate(GREYS)]
+
+
+def answer_all(page, counters, key="1"):
+    for counter in counters:
+        shown_in(page, counter)
+        page.keyboard.press(key)
+
+
+def number_of(name):
+    return int(name.removeprefix("secret_")[:2])
+
+
+def test_present_absent_runs_from_consent_to_score(make_study, run_study, open_page):
+    sizes = {"trials__practice": 1, "trials__catch": 1, "trials__blocks": 2, "trials__per_block": 3}
+    running = run_study(
+        make_study(
+            **QUICK | sizes,
+            trials__catch_duration_ms=100,
+            display__mask_ms=50,
+            recruitment__completion_code="C0DE",
+            title="<b>Bold</b>",
+        )
+    )
+    page = open_page(running, "?PROLIFIC_PID=abc&STUDY_ID=s1&SESSION_ID=s2")
+    page.wait_for_selector("#consent")
+    assert page.inner_text("#consent h1") == "<b>Bold</b>"
+    begin(page)
+    seen = shown_in(page, "Practice 1")
+    page.keyboard.press("0" if seen[0] % 3 == 0 else "1")
+    page.wait_for_selector("#prompt[data-verdict=wrong]")
+    pressed = ["nonface" if seen[0] % 3 == 0 else "face"]
+    for counter, key in enumerate("1001101", start=1):
+        if counter in (1, 5):
+            page.click("#pause .primary")
+        seen += shown_in(page, counter)
+        page.keyboard.press("x")
+        page.keyboard.press(key)
+        pressed.append({"1": "face", "0": "nonface"}[key])
+    page.wait_for_selector("#end")
+
+    table = running.export()
+    assert list(table["response"]) == pressed
+    assert list(table["image"].map(number_of)) == seen
+    assert list(table["truth"]) == ["nonface" if n % 3 else "face" for n in seen]
+    assert table["phase"].value_counts().to_dict() == {"main": 6, "practice": 1, "catch": 1}
+    assert set(table["recruiter_id"] + table["recruiter_study"] + table["input"]) == {"abcs1key"}
+    main = table[table["phase"] == "main"]
+    assert page.inner_text(".score b") == f"{(main['response'] == main['truth']).mean():.0%}"
+    assert page.inner_text("#completion code") == "C0DE"
+
+
+@pytest.mark.parametrize(
+    ("paradigm", "way"), [("forced-choice", "key"), ("pairs", "mouse"), ("line-up", "touch")]
+)
+def test_the_export_names_the_picture_chosen(make_study, run_study, open_page, paradigm, way):
+    running = run_study(make_study(paradigm, **QUICK, display__duration_ms=100 * (way == "key")))
+    page = open_page(running, **PHONE if way == "touch" else {})
+    begin(page)
+    rng, options, chosen, probes = random.Random(0), [], [], []
+    for counter in range(1, 5):
+        shown = shown_in(page, counter)
+        probes.append(shown[0])
+        options.append(shown[paradigm == "line-up" :])
+        choice = rng.randrange(len(options[-1]))
+        chosen.append(options[-1][choice])
+        if way == "key":
+            page.keyboard.press(str(choice + 1))
+        else:
+            (page.tap if way == "touch" else page.click)(f"[data-choice='{choice}']")
+    page.wait_for_selector("#end")
+
+    table = running.export()
+    assert list(table["response"].map(number_of)) == chosen
+    assert [list(map(number_of, split_alternatives(c))) for c in table["alternatives"]] == options
+    assert set(table["input"]) == {way}
+    if paradigm == "line-up":
+        assert list(table["image"].map(number_of)) == probes
+        assert list(table["truth"].map(number_of)) == [probe ^ 1 for probe in probes]
+    else:
+        faces = [[n for n in shown if n % 3 == 0] for shown in options]
+        assert [[number_of(name)] for name in table["truth"]] == faces
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mp4", "libx264"), ("webm", "libvpx-vp9")])
+def test_clips_play_and_take_labels_on_a_scale(
+    make_study, run_study, open_page, write_clip, tmp_path, suffix, codec
+):
+    for n in (10, 30, 50):
+        write_clip(tmp_path / "clips" / f"secret_{n}.{suffix}", 4 * n, codec)
+    scale = {"answers__choices": ["alert", "drowsy", "asleep"], "answers__ordinal": True}
+    running = run_study(make_study("label", labelled=False, images=tmp_path / "clips", **scale))
+    page = open_page(running)
+    begin(page)
+    seen = []
+    for counter, key in enumerate(["3", "Space", "1"], start=1):
+        seen += shown_in(page, counter)
+        page.wait_for_function("() => document.querySelector('video').currentTime > 0")
+        page.keyboard.press(key)
+    page.wait_for_selector("#end")
+    table = running.export()
+    assert list(table["response"]) == ["asleep", "cannot tell", "alert"]
+    assert list(table["image"].map(number_of)) == pytest.approx(seen, abs=1)
+    assert set(table["truth"]) == {""}
+
+
+def test_ten_ms_is_one_frame_and_the_real_duration_is_recorded(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK | {"trials__per_block": 8}, display__duration_ms=10))
+    page = open_page(running)
+    begin(page)
+    answer_all(page, range(1, 9))
+    page.wait_for_selector("#end")
+    table = running.export().astype({"shown_ms": float, "frames_shown": int, "refresh_hz": float})
+    assert set(table["duration_ms"]) == {"10"}
+    assert table["frames_shown"].min() == 1
+    assert set(table["timing_ok"][table["frames_shown"] > 1]) <= {"false"}
+    in_frames = table["shown_ms"] * table["refresh_hz"] / 1000
+    assert list(in_frames) == pytest.approx(list(table["frames_shown"]), abs=0.5)
+
+
+def test_a_stall_and_a_loss_of_focus_are_flagged(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK | {"trials__per_block": 2}))
+    page = open_page(running)
+    page.evaluate(
+        """() => {
+        const stage = document.getElementById('stage');
+        const mishaps = [
+            () => { for (const end = performance.now() + 150; performance.now() < end; ); },
+            () => dispatchEvent(new Event('blur')),
+        ];
+        new MutationObserver(() => stage.dataset.phase == 'stimulus' && mishaps.shift()())
+            .observe(stage, {attributes: true});
+    }"""
+    )
+    begin(page)
+    answer_all(page, (1, 2))
+    page.wait_for_selector("#end")
+    stalled, blurred = running.export().to_dict("records")
+    assert int(stalled["frames_dropped"]) >= 5
+    assert float(stalled["shown_ms"]) > 100
+    assert (stalled["timing_ok"], stalled["focus_lost"]) == ("false", "false")
+    assert (blurred["timing_ok"], blurred["focus_lost"]) == ("false", "true")
+
+
+def test_a_key_at_the_deadline_gives_exactly_one_record(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK | {"trials__per_block": 5}, display__deadline_ms=200))
+    page = open_page(running)
+    sent = []
+    page.on("request", lambda r: r.method == "PUT" and "trials" in r.url and sent.append(r.url))
+    page.evaluate(
+        """() => {
+        const stage = document.getElementById('stage'), delays = [200, 0, 195, 0, 230];
+        const press = key => dispatchEvent(new KeyboardEvent('keydown', {key}));
+        new MutationObserver(() => {
+            if (stage.dataset.phase != 'stimulus') return;
+            setTimeout(() => { press('1'); press('0'); }, delays.shift());
+        }).observe(stage, {attributes: true});
+        setInterval(() => document.querySelector('#pause:not([hidden]) button')?.click(), 50);
+    }"""
+    )
+    begin(page)
+    page.wait_for_selector("#end")
+    table = running.export()
+    assert len(sent) == len(set(sent)) == 5
+    assert list(table["trial"]) == list("12345")
+    assert set(table["response"]) == {"face", ""}
+    assert table["response"].iloc[-1] == ""
+    assert list(table["rt_ms"] == "") == list(table["response"] == "")
+    assert table["rt_ms"][table["rt_ms"] != ""].astype(float).max() <= 200
+
+
+def test_a_trial_waits_for_a_slow_image(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK | {"trials__per_block": 2}))
+    page, held = open_page(running), []
+    page.route("**/trials/2/stimuli/0", lambda route: held.append(route))
+    begin(page)
+    seen = shown_in(page, 1)
+    page.keyboard.press("1")
+    page.wait_for_selector("#stage[data-phase=waiting]")
+    page.keyboard.press("1")
+    held[0].continue_()
+    seen += shown_in(page, 2)
+    page.keyboard.press("0")
+    page.wait_for_selector("#end")
+    table = running.export()
+    assert list(table["image"].map(number_of)) == seen
+    assert list(table["response"]) == ["face", "nonface"]
+
+
+def test_answers_given_offline_survive_even_a_closed_tab(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK))
+    page = open_page(running)
+    with page.expect_event("requestfinished", lambda sent: "trials/4/stimuli" in sent.url):
+        page.click("#consent .primary")
+    page.context.set_offline(True)
+    page.click("#instructions .primary")
+    answer_all(page, (1, 2))
+    shown_in(page, 3)
+    page.wait_for_selector("#connection")
+    context = page.context
+    page.close()
+
+    context.set_offline(False)
+    page = context.new_page()
+    page.goto(running.address)
+    page.click("#instructions .primary")
+    answer_all(page, (3, 4), key="0")
+    page.wait_for_selector("#end")
+    table = running.export()
+    assert list(table["response"]) == ["face", "face", "nonface", "nonface"]
+    assert list(table["repeated"]) == ["false", "false", "true", "false"]
+    assert table["observer"].nunique() == 1
+    page.reload()
+    page.wait_for_selector("#end")
+
+
+def test_a_lost_reply_is_retried_and_the_end_redirects(make_study, run_study, open_page):
+    folder = make_study(**QUICK | {"trials__per_block": 2}, recruitment__redirect="http://x/")
+    running = run_study(folder)
+    target = running.address + "api/study?cc=C0DE"
+    settings = running.store.study.settings
+    object.__setattr__(settings.recruitment, "redirect", target)
+    page = open_page(running)
+    page.route("**/api/trials/1", lambda route: (route.fetch(), route.abort()), times=1)
+    begin(page)
+    answer_all(page, (1, 2))
+    page.wait_for_url(target)
+    assert list(running.export()["trial"]) == ["1", "2"]
+
+
+def test_declining_stores_nothing(make_study, run_study, open_page):
+    running = run_study(make_study())
+    page = open_page(running)
+    page.click("[value=decline]")
+    page.wait_for_selector("#notice")
+    progress = running.client.get(f"researcher/progress.json?token={running.token}").json()
+    assert progress["participants"] == []
+
+
+def test_the_researchers_page_shows_ids_as_text(make_study, run_study, open_page):
+    running, name = run_study(make_study(**QUICK)), "<img src=x onerror=alert(1)>"
+    running.join(recruiter_id=name).finish()
+    page = open_page(running, "researcher")
+    page.fill("[name=token]", running.token)
+    page.click("button")
+    page.wait_for_url(running.address + "researcher")
+    assert page.inner_text("bdi") == name
+    with page.expect_download() as download:
+        page.click(".button")
+    assert download.value.path().read_text().count(name) == 4
