@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -96,4 +97,6 @@ for _group in ("demo", "protect", "release", "stimuli", "study", "annotate", "le
 
 def main() -> None:
     """Run the command line."""
+    # Pillow warns of odd metadata and large images. Limen drops the one and limits the other.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     app(prog_name="limen")

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -41,18 +41,20 @@ class SavedFilter:
     def mode(self) -> Literal["grey", "colour"]:
         return "colour" if len(self.transformer.image_shape_) == 3 else "grey"
 
-    @property
-    def is_noisy(self) -> bool:
-        coarsen = getattr(self.transformer, "coarsen_", None)
-        return coarsen is not None and coarsen.noise > 0
+    def without_noise(self) -> "SavedFilter":
+        """Return what anyone who holds this filter can compute, lacking the release's secret."""
+        return replace(self, transformer=self._coarsening(noise=0.0))
+
+    def _coarsening(self, **settings: Any) -> ImageTransformer:
+        if getattr(self.transformer, "coarsen_", None) is None:
+            return self.transformer
+        changed = copy.copy(self.transformer)
+        changed.coarsen_ = copy.copy(changed.coarsen_).set_params(**settings)
+        return changed
 
     def transform(self, images: Pixels, *, seed: int | np.random.Generator | None = None) -> Pixels:
         """Filter a stack of images. `seed` sets the noise, if the filter adds any."""
-        transformer = self.transformer
-        if self.is_noisy:
-            transformer = copy.copy(transformer)
-            transformer.coarsen_ = copy.copy(transformer.coarsen_)
-            transformer.coarsen_.random_state = np.random.default_rng(seed)
+        transformer = self._coarsening(random_state=np.random.default_rng(seed))
         filtered = np.empty(images.shape, dtype=np.uint8)
         for start in range(0, len(images), 512):
             batch = slice(start, start + 512)
