@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from scipy.stats import hypergeom
 
@@ -51,7 +53,9 @@ class Pairing:
 
     def means(self, values: Floats, rows: Rows) -> Floats:
         """Average the rows of each person, in the order of the people's numbers."""
-        return np.asarray(pd.DataFrame(values[rows]).groupby(self.people[rows]).mean())
+        members = np.unique(self.people[rows], return_inverse=True)[1]
+        shares = 1 / np.bincount(members)[members]
+        return np.asarray(csr_array((shares, (members, np.arange(len(rows))))) @ values[rows])
 
     def sides(self, rows: Rows) -> tuple[Rows, Rows]:
         return rows[self.side[rows] == 0], rows[self.side[rows] == 1]
@@ -59,8 +63,10 @@ class Pairing:
     def splits(self, unseen: Mask, seed: int) -> Iterator[tuple[Rows, Rows]]:
         """Yield half of the unseen people to learn from, and the other half to test."""
         rows = np.flatnonzero(unseen & (self.side >= 0))
-        if len(np.unique(self.people[rows])) >= 4:
-            half = assign_folds(self.people[rows], 2, seed=seed)
+        count = len(np.unique(self.people[rows]))
+        # With few people, the luck of who shares a gallery would be much of the result.
+        for repeat in range(0 if count < 4 else 4 if count < 150 else 1):
+            half = assign_folds(self.people[rows], 2, seed=seed + repeat)
             yield rows[half == 0], rows[half == 1]
             yield rows[half == 1], rows[half == 0]
 
@@ -76,32 +82,39 @@ def outcomes(similarity: Floats, truth: Rows, line_up: int) -> Floats:
     The line-up rate is the chance that the right person wins among `line_up`, over every
     possible choice of the others. Ties are broken at random.
     """
-    size = similarity.shape[1]
     right = similarity[np.arange(len(truth)), truth][:, None]
     tied = np.isclose(similarity, right, rtol=1e-6, atol=1e-9)
     first, count = np.sum((similarity > right) & ~tied, axis=1), tied.sum(axis=1)
+    running = _running_outcomes(similarity.shape[1], line_up)
+    return np.asarray((running[first + count] - running[first]) / count[:, None])
+
+
+@lru_cache(maxsize=64)
+def _running_outcomes(size: int, line_up: int) -> Floats:
+    """Sum the outcomes over 0, 1, 2, … wrong people ranked ahead of the right one."""
     ahead = np.arange(size)
     wins = hypergeom.pmf(0, size - 1, ahead, line_up - 1)
     by_rank = np.column_stack([wins, ahead < 1, ahead < 5, 1 - ahead / (size - 1)])
-    running = np.vstack([np.zeros(4), np.cumsum(by_rank, axis=0)])
-    return np.asarray((running[first + count] - running[first]) / count[:, None])
+    return np.vstack([np.zeros(4), np.cumsum(by_rank, axis=0)])
 
 
 class Record:
     """One matcher's outcomes, for each person tested."""
 
     def __init__(self) -> None:
-        self._parts: list[pd.DataFrame] = []
+        self._people: list[Rows] = []
+        self._outcomes: list[Floats] = []
         self.gallery_sizes: list[int] = []
 
     def add(self, people: Rows, similarity: Floats, line_up: int) -> None:
         truth = np.unique(people, return_inverse=True)[1]
-        self._parts.append(pd.DataFrame(outcomes(similarity, truth, line_up), index=people))
+        self._people.append(people)
+        self._outcomes.append(outcomes(similarity, truth, line_up))
         self.gallery_sizes.append(similarity.shape[1])
 
     @property
     def per_person(self) -> pd.DataFrame:
-        return pd.concat(self._parts).groupby(level=0).mean()
+        return pd.DataFrame(np.vstack(self._outcomes)).groupby(np.concatenate(self._people)).mean()
 
     def score(self, subjects: Subjects) -> Score:
         rates = self.per_person[0]

@@ -43,7 +43,7 @@ class Viewer:
     def clear(self, images: Pixels) -> View:
         """Describe the originals. Call this first."""
         material, extras = self.delivered.material, {}
-        if self.delivered.shows_beside:
+        if self.delivered.shows_scene:
             extras = self._as_scene(original_pictures(material, _SCENE))
             self._beside = self._as_scene(self.delivered.reader(_SCENE, "colour", "picture"))
         files = [self.delivered.key[name][0][1] for name in self.sample.places["image"]]
