@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -106,28 +105,7 @@ def group(found: Detections, *, overlap: float = 0.3, inside: float = 0.6) -> De
     return merged[_leaders(merged.boxes, overlap, inside) == np.arange(len(merged))]
 
 
-@numba.njit(cache=True, nogil=True)
 def _leaders(boxes: Floats, overlap: float, inside: float) -> NDArray[np.intp]:
-    """Give each box the first leader that it overlaps. A box that overlaps none is a leader."""
-    leader = np.arange(len(boxes))
-    by_left = np.argsort(boxes[:, 0])
-    lefts = boxes[by_left, 0]
-    widest = boxes[:, 2].max() if len(boxes) else 0.0
-    for best in range(len(boxes)):
-        if leader[best] != best:
-            continue
-        x, y, width, height = boxes[best]
-        # Only a near neighbour can overlap enough, which keeps large images from being quadratic.
-        reach = widest if inside < 1 else min(widest, width / overlap)
-        for other in by_left[np.searchsorted(lefts, x - reach) : np.searchsorted(lefts, x + width)]:
-            if other <= best or leader[other] != other:
-                continue
-            across = min(x + width, boxes[other, 0] + boxes[other, 2]) - max(x, boxes[other, 0])
-            down = min(y + height, boxes[other, 1] + boxes[other, 3]) - max(y, boxes[other, 1])
-            shared = max(across, 0.0) * max(down, 0.0)
-            areas = width * height, boxes[other, 2] * boxes[other, 3]
-            if shared > overlap * (areas[0] + areas[1] - shared) or (
-                inside < 1 and shared > inside * min(areas)
-            ):
-                leader[other] = best
-    return leader
+    from limen.detect._leaders import find_leaders  # Numba is slow to load, and scoring needs none.
+
+    return find_leaders(np.ascontiguousarray(boxes), overlap, inside)

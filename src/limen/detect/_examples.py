@@ -73,7 +73,9 @@ def collect_examples(
     is_face = box_overlaps(near.boxes, faces)[np.arange(len(near)), owners] > FACE
     corrections = box_corrections(near, faces[owners])
     patches = photo.patches(near, size, CONTEXT)
-    background = photo.patches(find_background(photo, truth, proposals, negatives, rng), size, CONTEXT)
+    background = photo.patches(
+        find_background(photo, truth, proposals, negatives, rng), size, CONTEXT
+    )
     mirrored = slice(len(faces))
     return Examples(
         np.concatenate([patches[mirrored, :, ::-1], patches, background]),

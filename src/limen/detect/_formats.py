@@ -34,8 +34,10 @@ class FaceFile:
 
     regions: dict[str, Regions]
     ids: dict[str, Any] = field(default_factory=dict)
-    category: Any = None
+    category: Any = 1
+    has_other_categories: bool = False
     folds: dict[str, int] = field(default_factory=dict)
+    lists_every_image: bool = True  # A table need have no row for an image without faces.
 
     def digest(self) -> str:
         """Return a SHA-256 of the names and shapes, whatever their order and the file's format."""
@@ -67,8 +69,26 @@ def read_faces(path: str | Path, *, scored: bool, truth: FaceFile | None = None)
     if kind == "coco":
         return _read_coco(path, text, scored, truth)
     if kind == "csv":
-        return FaceFile(_read_csv(path, text, scored))
+        return FaceFile(_read_csv(path, text, scored), lists_every_image=False)
     return FaceFile(dict(_fddb_entries(path, text, scored)))
+
+
+def read_image_list(path: str | Path) -> FaceFile:
+    """Read the names in a COCO file, a table's image column, or a text file with one a line."""
+    kind = format_of(path)
+    if kind == "coco":
+        listed = read_faces(path, scored=False)
+    else:
+        if kind == "csv":
+            from limen.io import read_table
+
+            lines = list(read_table(path, required=["image"])["image"])
+        else:
+            lines = read_text(path).split("\n")
+        listed = FaceFile(dict.fromkeys(filter(None, map(str.strip, lines)), Regions()))
+    if not listed.regions:
+        raise InputError(f"{path}: lists no images.")
+    return listed
 
 
 def read_fddb(folder: str | Path, folds: Sequence[int] = ()) -> FaceFile:
@@ -156,7 +176,7 @@ def _fddb_entries(path: str | Path, text: str, scored: bool) -> Iterator[tuple[s
 def _read_csv(path: str | Path, text: str, scored: bool) -> dict[str, Regions]:
     from limen.io import numeric_column, read_table
 
-    if scored and "\n" not in text.strip() and "image" in text.lower():
+    if "\n" not in text.strip() and "image" in text.lower():
         return {}
     table = read_table(path, required=["image"])
     columns = {"".join(filter(str.isalnum, name)): name for name in table.columns}
@@ -196,19 +216,21 @@ def _read_coco(path: str | Path, text: str, scored: bool, truth: FaceFile | None
                     f"{path}: a COCO results list names its images by id, "
                     "so the ground truth or image list must be a COCO file too."
                 )
-            ids, category, annotations = truth.ids, truth.category, document
+            ids, annotations = truth.ids, document
+            category, mixed = truth.category, truth.has_other_categories
         else:
             ids = {str(image["file_name"]): image["id"] for image in document["images"]}
             if len(set(ids.values())) != len(document["images"]):
                 raise ValueError("two have the same id or file name")
             place = "categories"
-            category = _face_category(document.get("categories", []))
+            categories = document.get("categories", [])
+            category, mixed = _face_category(categories), len(categories) > 1
             annotations = document.get("annotations", [])
         names = {image_id: name for name, image_id in ids.items()}
         rows, crowds = defaultdict(list), defaultdict(list)
         for number, entry in enumerate(annotations, 1):
             place = f"annotation {number}"
-            if category is not None and entry["category_id"] != category:
+            if mixed and entry["category_id"] != category:
                 continue
             if entry["image_id"] not in names:
                 raise ValueError(f"no image has the id {entry['image_id']!r}")
@@ -228,13 +250,13 @@ def _read_coco(path: str | Path, text: str, scored: bool, truth: FaceFile | None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}, {place}: {error}.") from error
     regions = {name: _regions(rows[key], crowds[key]) for name, key in ids.items()}
-    return FaceFile(regions, ids, category)
+    return FaceFile(regions, ids, category, mixed)
 
 
 def _face_category(categories: Sequence[Mapping[str, Any]]) -> Any:
-    """Return the id of the faces' category, or None if there is only one category."""
+    """Return the id of the faces' category."""
     if len(categories) < 2:
-        return None
+        return categories[0]["id"] if categories else 1
     faces = [entry["id"] for entry in categories if entry["name"].strip().lower() == "face"]
     if len(faces) != 1:
         raise ValueError('there are several, so exactly one must be named "face"')

@@ -68,7 +68,9 @@ def exact_overlaps(first: Regions, second: Regions) -> Floats:
         pair = np.array([bounds[0][row], bounds[1][column]])
         top, bottom = pair[:, 1].max(), (pair[:, 1] + pair[:, 3]).min()
         y = top + heights * (bottom - top)
-        lefts, rights = zip(_span(first.shapes[row], y), _span(second.shapes[column], y), strict=True)
+        lefts, rights = zip(
+            _span(first.shapes[row], y), _span(second.shapes[column], y), strict=True
+        )
         shared = (np.minimum(*rights) - np.maximum(*lefts)).clip(0).mean() * (bottom - top)
         union = areas[0][row] + areas[1][column] - shared
         overlaps[row, column] = min(1, shared / union) if union > 0 else 0
@@ -80,7 +82,7 @@ def _span(shape: Floats, y: Floats) -> tuple[Any, Any]:
     if len(shape) == 4:
         return shape[0], shape[0] + shape[2]
     major, minor, angle, centre_x, centre_y = shape
-    cos, sin = math.cos(angle), -math.sin(angle)
+    cos, sin = math.cos(angle), math.sin(angle)
     reach_squared = (major * sin) ** 2 + (minor * cos) ** 2
     middle = centre_x + (y - centre_y) * (major**2 - minor**2) * sin * cos / reach_squared
     half = major * minor * np.sqrt((reach_squared - (y - centre_y) ** 2).clip(0)) / reach_squared
@@ -113,7 +115,7 @@ def mask_overlaps(first: Regions, second: Regions, size: tuple[int, int]) -> Flo
 
 
 def _mask(shape: list[float], size: tuple[int, int]) -> tuple[Corners, NDArray[Any] | None, int]:
-    """Return a part of the image that holds the shape, its pixels (None if full) and their count."""
+    """Return the part of the image around the shape, its pixels (None if full) and their count."""
     if len(shape) == 4:
         x, y, width, height = shape
         left, top, right, bottom = corners = _clipped(
@@ -122,10 +124,12 @@ def _mask(shape: list[float], size: tuple[int, int]) -> tuple[Corners, NDArray[A
         return corners, None, (right - left) * (bottom - top)
     major, minor, x, y = int(shape[0]), int(shape[1]), round(shape[3]), round(shape[4])
     reach = max(major, minor) + 2
-    left, top, right, bottom = corners = _clipped((x - reach, y - reach, x + reach, y + reach), size)
+    left, top, right, bottom = corners = _clipped(
+        (x - reach, y - reach, x + reach, y + reach), size
+    )
     pixels = np.zeros((bottom - top, right - left), np.uint8)
     if pixels.size:
-        angle = 180 - math.degrees(shape[2])
+        angle = math.degrees(shape[2])
         cv2.ellipse(pixels, (x - left, y - top), (major, minor), angle, 0, 360, (1,), cv2.FILLED)
     return corners, pixels, int(np.count_nonzero(pixels))
 

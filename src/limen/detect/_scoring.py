@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from limen.detect._boxes import Floats, intersections
 from limen.detect._regions import Regions, exact_overlaps, mask_overlaps
+from limen.stats import bootstrap_weights
 
 COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
 
@@ -96,21 +97,38 @@ def _match(overlaps: Floats, candidates: list[int]) -> tuple[dict[int, int], flo
     return {candidates[row]: face for row, face, overlap in pairs if overlap > 0.5}, sum(matched)
 
 
-def roc_curve(images: Sequence[ImageScore], weights: Floats | None = None) -> Curve:
-    """Return the curves over these images, each counted `weights` times, as in a bootstrap."""
-    counts = np.ones(len(images)) if weights is None else weights
+def roc_curve(images: Sequence[ImageScore]) -> Curve:
+    """Return the curves over these images."""
+    return next(_weighted_curves(images, np.ones((1, len(images)))))
+
+
+def resampled_rates(
+    images: Sequence[ImageScore], limits: Sequence[int], *, resamples: int = 400
+) -> Floats:
+    """Return `Curve.at` for bootstrap samples of the images, shape (resamples, limits, 2).
+
+    The samples depend only on the number of images, so two detectors' rates can be subtracted.
+    """
+    curves = _weighted_curves(images, bootstrap_weights(len(images), resamples=resamples))
+    return np.array([[curve.at(limit) for limit in limits] for curve in curves])
+
+
+def _weighted_curves(images: Sequence[ImageScore], weights: Floats) -> Iterator[Curve]:
+    """Yield the curves for each row of `weights`, which says how often each image counts."""
     steps = np.concatenate([image.steps for image in images])
-    step_weights = np.repeat(counts, [len(image.steps) for image in images])
+    owners = np.repeat(np.arange(len(images)), [len(image.steps) for image in images])
     if any(not len(image.found) for image in images):
         # The official evaluator gives an image without detections the largest possible threshold.
-        steps = np.vstack([steps, [sys.float_info.max, 0, 0, 0]])
-        step_weights = np.append(step_weights, 0)
+        steps, owners = np.vstack([steps, [sys.float_info.max, 0, 0, 0]]), np.append(owners, 0)
     thresholds, row = np.unique(steps[:, 0], return_inverse=True)
-    true, overlap, false = (
-        np.bincount(row, column * step_weights)[::-1].cumsum()[::-1] for column in steps.T[1:]
-    )
-    faces = max(1, counts @ [len(image.truth) for image in images])
-    return Curve(thresholds, false, true / faces, overlap / faces)
+    faces = np.array([len(image.truth) for image in images])
+    gains = np.ascontiguousarray(steps.T[1:])
+    for counts in weights:
+        true, overlap, false = (
+            np.bincount(row, gain)[::-1].cumsum()[::-1] for gain in gains * counts[owners]
+        )
+        total = max(1, counts @ faces)
+        yield Curve(thresholds, false, true / total, overlap / total)
 
 
 def average_precision(images: Sequence[ImageScore]) -> Floats:

@@ -1,0 +1,111 @@
+"""Fitting a second stage to patches: the SVM, with hard negatives, and the box correction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import Ridge
+
+from limen.detect._boxes import Floats
+from limen.detect._examples import Examples
+from limen.detect._photo import Pixels
+from limen.detect._second_stage import SecondStage
+from limen.errors import InputError
+from limen.features import ImageFeatures
+from limen.learn import HumanWeightedSVC
+from limen.parallel import progress
+
+LOSSES = ("human", "squared", "margin", "hinge")
+MIN_FACES = 10
+# Each of faces, negatives and corrected boxes keeps at most this many feature values in memory.
+MAX_VALUES = 60_000_000
+RIDGE = 1.0
+_BATCH = 1024
+
+Rows = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Annotated:
+    """Patches that people judged, at the features' size. An unknown `cost` is NaN."""
+
+    patches: Pixels
+    is_face: NDArray[np.bool_]
+    cost: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """All of the training that costs do not touch, so that arms of a comparison can share it."""
+
+    features: ImageFeatures
+    rows: Rows
+    is_face: NDArray[np.bool_]
+    c: float
+    box_weights: Rows
+    box_bias: Rows
+    mined: list[int]
+
+
+def prepare(
+    examples: Examples, features: ImageFeatures, *, c: float, rounds: int, seed: int
+) -> Prepared:
+    """Fit the box correction, and choose the SVM's rows.
+
+    Negatives start as a random sample. Each round fits a hinge SVM, scores all the background,
+    and keeps the patches inside the margin, hardest first.
+    """
+    rng = np.random.default_rng(seed)
+    limit = MAX_VALUES // features.transform([]).shape[1]
+    faces, background = (np.flatnonzero(examples.labels == label) for label in (1, -1))
+    near = rng.permutation(np.flatnonzero(examples.labels >= 0))[:limit]
+    if min(len(faces), len(background)) < MIN_FACES:
+        raise InputError(
+            f"Too little to train on: {len(faces)} patches of faces and {len(background)} of "
+            f"background. Each needs {MIN_FACES} at least, and some thousands to do well."
+        )
+    boxes = Ridge(RIDGE, copy_X=False)
+    boxes.fit(features.transform(examples.patches[near]), examples.corrections[near])
+    positives = features.transform(examples.patches[rng.permutation(faces)[:limit]])
+    chosen = rng.permutation(background)[: len(positives) // 2]
+    mined: list[int] = []
+    for step in progress(range(rounds + 1), "Mining hard negatives"):
+        rows = np.vstack([positives, features.transform(examples.patches[chosen])])
+        is_face = np.arange(len(rows)) < len(positives)
+        if step == rounds:
+            break
+        svm = HumanWeightedSVC(loss="hinge", C=c, tol=0.05).fit(rows, is_face)
+        batches = np.split(background, range(_BATCH, len(background), _BATCH))
+        margins = np.concatenate(
+            [svm.decision_function(features.transform(examples.patches[at])) for at in batches]
+        )
+        count = np.clip(np.count_nonzero(margins > -1.1), len(chosen), limit)
+        hardest = background[np.argsort(-margins, kind="stable")[:count]]
+        mined.append(len(np.setdiff1d(hardest, chosen)))
+        chosen = hardest
+    return Prepared(features, rows, is_face, c, boxes.coef_.T, boxes.intercept_, mined)
+
+
+def fit_second_stage(
+    prepared: Prepared, annotated: Annotated | None = None, *, loss: str = "human"
+) -> SecondStage:
+    """Fit the SVM to the prepared rows, which have no cost, and to any annotated patches."""
+    rows, is_face = prepared.rows, prepared.is_face
+    cost = np.full(len(rows), np.nan)
+    if annotated is not None:
+        rows = np.vstack([rows, prepared.features.transform(annotated.patches)])
+        is_face, cost = np.append(is_face, annotated.is_face), np.append(cost, annotated.cost)
+    svm = HumanWeightedSVC(loss=loss, C=prepared.c, tol=0.01).fit(rows, is_face, cost=cost)
+    record = {
+        "loss": loss,
+        "c": prepared.c,
+        "faces": int(prepared.is_face.sum()),
+        "negatives": int((~prepared.is_face).sum()),
+        "mined": prepared.mined,
+        "annotated": len(rows) - len(prepared.rows),
+        "with_costs": int(np.isfinite(cost).sum()),
+        "support_vectors": len(svm.support_),
+    }
+    weights = np.column_stack([svm.coef_[0], prepared.box_weights]).astype(np.float32)
+    bias = np.append(svm.intercept_, prepared.box_bias).astype(np.float32)
+    return SecondStage(prepared.features, weights, bias, record)
