@@ -1,7 +1,7 @@
 """Choosing directions that carry the kept labels and say little of the hidden ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
@@ -56,7 +56,7 @@ def find_candidates(
     without_kept, without_hidden = (rows - kept_part) @ basis, (rows - hidden_part) @ basis
     exact, crowd = np.empty((0, len(variances))), np.zeros((len(variances),) * 2)
     spreads = []
-    for label in hide:
+    for label in (part for whole in hide for part in _within_classes(whole, keep[0])):
         gaps = covariance_gaps(label, without_kept)
         if len(exact) + len(gaps) < len(variances) and len(gaps) <= max(1, len(variances) // 4):
             exact = np.vstack([exact, gaps])
@@ -78,6 +78,23 @@ def find_candidates(
         spreads=np.array([free.T @ s @ free for s in spreads]).reshape(-1, *[free.shape[1]] * 2),
         relevance=relevance,
     )
+
+
+def _within_classes(hidden: Label, kept: Label) -> list[Label]:
+    """Split a hidden label by a kept label's classes, if both are few and each pair is common.
+
+    A moustache changes a smile in another way than it changes a closed mouth. Matching the
+    hidden classes within each kept class removes such differences too.
+    """
+    both = hidden.known & kept.known
+    cells = np.unique([hidden.values[both], kept.values[both]], axis=1, return_counts=True)[1]
+    complete = 0 < len(cells) == len(hidden.classes) * len(kept.classes) <= 9
+    if not complete or both.sum() < 0.9 * hidden.known.sum() or cells.min() < 100:
+        return [hidden]
+    return [
+        replace(hidden, values=np.where(kept.values == index, hidden.values, np.nan))
+        for index in range(len(kept.classes))
+    ]
 
 
 def _separate_effects(

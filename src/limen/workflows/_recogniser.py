@@ -25,7 +25,7 @@ def load_recogniser(source: PathLike | Recogniser) -> Recogniser:
     if not script.endswith(".py"):
         from limen.features import OnnxEmbedding
 
-        return OnnxEmbedding(model=str(existing_file(source))).transform  # type: ignore[no-any-return]
+        return OnnxEmbedding(str(existing_file(source))).transform  # type: ignore[no-any-return]
     spec = importlib.util.spec_from_file_location("recogniser", existing_file(script))
     if spec is None or spec.loader is None:
         raise InputError(f"{script}: not a Python file.")

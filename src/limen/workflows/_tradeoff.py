@@ -19,7 +19,7 @@ from limen.workflows._filter_methods import Method
 RANKS = (1, 2, 3, 4, 8, 12, 16, 24, 32)
 # The audit draws new people and has more matchers, so the search keeps this many interval arms
 # between its own estimate and the limit.
-_MARGIN = 1.5
+_MARGIN = 2.0
 
 
 def fold_masks(subjects: Subjects, n_folds: int) -> list[Mask]:
