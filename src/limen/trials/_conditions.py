@@ -12,7 +12,7 @@ from limen.trials._table import COLUMNS
 _USUAL = ("level", "duration_ms", "condition")
 _RECORDED = re.compile(
     r"block|repeated|shown_px|input|source|seed|pair|role|confidence|score|label|correct|acc\w*"
-    r"|key|x|y|(face|target|source)_\w+|(session|recruiter|trial|time)\w*|.*\..*"
+    r"|guessed|margin|spectrum_error|key|x|y|(face|target|source)_\w+|(session|recruiter|trial|time)\w*|.*\..*"
 )
 _MAX_VALUES = 20
 _MAX_RECOGNISED = 3
@@ -38,7 +38,7 @@ def choose_conditions(
         chosen += recognised[:_MAX_RECOGNISED]
     if table["design_version"].nunique() > 1:
         chosen.append("design_version")
-    return {name: _values(raw, name) for name in dict.fromkeys(chosen)}
+    return {name: condition_values(raw, name) for name in dict.fromkeys(chosen)}
 
 
 def _was_varied(cells: pd.Series, table: pd.DataFrame) -> bool:
@@ -56,7 +56,8 @@ def _was_varied(cells: pd.Series, table: pd.DataFrame) -> bool:
     return bool(table["picks_image"].any()) or not follows_from("response", "truth")
 
 
-def _values(raw: pd.DataFrame, name: str) -> pd.Series:
+def condition_values(raw: pd.DataFrame, name: str) -> pd.Series:
+    """Return a column of text as numbers if every cell is one, and else as names."""
     if name != "design_version":
         looks_numeric = raw[name].drop_duplicates().str.fullmatch(r"(?i)[-+−\d.,e ]*|n/?a|nan|null")
         if looks_numeric.all():

@@ -1,0 +1,262 @@
+"""`limen stimuli` and `limen observe`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from limen.cli._options import (
+    Force,
+    Images,
+    Jobs,
+    Labels,
+    OutFolder,
+    Scheduler,
+    Seed,
+    finish,
+    say,
+)
+from limen.errors import InputError
+
+if TYPE_CHECKING:
+    from limen.workflows._stimulus_set import StimulusSet
+
+app = typer.Typer()
+kinds = typer.Typer(no_args_is_help=True, subcommand_metavar="KIND IMAGES [OPTIONS]")
+app.add_typer(
+    kinds,
+    name="stimuli",
+    help="Make images and a manifest for a study, and check them for shortcuts.\n\n"
+    "Example: limen stimuli branches photos --out scenes",
+)
+
+_COUNT = typer.Option("--count", metavar="N", help="The number of images to write, of all classes.")
+Count = Annotated[int, _COUNT]
+AnyCount = Annotated[int | None, _COUNT]
+Levels = Annotated[
+    str | None, typer.Option(metavar="A,B,...", help="The levels, in place of the usual ones.")
+]
+Square = Annotated[
+    int | None, typer.Option(metavar="PIXELS", help="First crop and scale to a square this large.")
+]
+Foils = Annotated[int, typer.Option(metavar="N", help="Foils for each target.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="COL", help="The right answers; truth or label by default.")
+]
+AnyLabels = Annotated[
+    Path | None, typer.Option("--labels", metavar="CSV", help="A table with an image column.")
+]
+
+_GRADED = {
+    "blur": "Blur images, by a Gaussian's σ in pixels.",
+    "noise": "Add pixel noise, by its σ as a share of the grey range.",
+    "contrast": "Lower the contrast, by the share that is kept.",
+    "occlusion": "Hide images behind branches, by the visible fraction.",
+    "rotation": "Turn images in a round window, by degrees clockwise.",
+    "scale": "Shrink images on their canvas, by the share of the size that is kept.",
+    "inversion": "Show images upright (level 0) and upside down (level 1).",
+    "jpeg": "Compress images, by JPEG quality.",
+}
+_SCRAMBLED = {
+    "matched-noise": "Pair images with noise that has their amplitude spectrum.",
+    "texture": "Pair images with their Portilla-Simoncelli textures. Needs the textures extra.",
+}
+
+
+def _numbers(text: str, flag: str, kind: type = float, counts: tuple[int, ...] = ()) -> Any:
+    try:
+        values = tuple(kind(part) for part in text.split(","))
+    except ValueError:
+        values = ()
+    if not values or (counts and len(values) not in counts):
+        amount = " or ".join(map(str, counts)) + " " * bool(counts) + "whole " * (kind is int)
+        raise InputError(f"{flag} takes {amount}numbers with commas between them, not '{text}'.")
+    return values
+
+
+def _show(result: "StimulusSet", *, strict: bool = False) -> None:
+    summary = result.summary
+    say(f"{summary['images']:,} images from {summary['sources']:,} sources.")
+    for sentence in (summary["conclusion"], *summary["notes"]):
+        say(sentence)
+    say(f"Report: {result.out / 'report.html'}")
+    finish(left_out=result.left_out, passed=not (strict and summary["verdict"] == "shortcut"))
+
+
+@kinds.command()
+def branches(
+    images: Images,
+    out: OutFolder,
+    count: Count = 720,
+    levels: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Visible fractions; eight from 0.1 to 1 by default."),
+    ] = None,
+    size: Annotated[int, typer.Option(metavar="PIXELS", help="The scene's side.")] = 300,
+    face_size: Annotated[
+        str | None,
+        typer.Option(metavar="LOW[,HIGH]", help="The face's height; 50,250 in a scene of 300."),
+    ] = None,
+    place: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y", help="The face's centre, from 0 to 1; random by default."),
+    ] = None,
+    distractors: Annotated[
+        int, typer.Option(metavar="N", help="Scenes without a face, for each with one.")
+    ] = 2,
+    textures: Annotated[
+        int,
+        typer.Option(metavar="N", help="Use this many Portilla-Simoncelli backgrounds, not noise."),
+    ] = 0,
+    find_faces: Annotated[
+        bool | None,
+        typer.Option(
+            "--find-faces/--whole",
+            help="Crop photos to their face, or use them whole. By default, crop if most have one.",
+        ),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Make Face in the Branches scenes: occluded faces, and matched scenes without one.
+
+    Example: limen stimuli branches photos --levels 0.1,0.2,0.3 --out scenes
+    """
+    options = dict(locals())
+    from limen.workflows._branches import LEVELS, make_branches
+
+    options["levels"] = LEVELS if levels is None else _numbers(levels, "--levels")
+    if face_size is not None:
+        heights = _numbers(face_size, "--face-size", int, (1, 2))
+        options["face_size"] = heights[0], heights[-1]
+    if place is not None:
+        options["place"] = _numbers(place, "--place", float, (2,))
+    _show(make_branches(**options))
+
+
+@kinds.command()
+def finder(
+    images: Images,
+    out: OutFolder,
+    faces: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Every face, as CSV, COCO or FDDB; else they are found."),
+    ] = None,
+    missed: Annotated[
+        bool, typer.Option("--missed", help="Keep only the faces that Viola-Jones misses.")
+    ] = False,
+    count: AnyCount = None,
+    size: Annotated[int, typer.Option(metavar="PIXELS", help="The crops' width.")] = 250,
+    foils: Foils = 2,
+    match_spectrum: Annotated[
+        bool, typer.Option("--match-spectrum", help="Match the radial spectrum too.")
+    ] = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Make Fast Face Finder crops and foils, matched in luminance and contrast.
+
+    Example: limen stimuli finder photos --faces faces.csv --missed --out crops
+    """
+    options = dict(locals())
+    from limen.workflows._finder import make_finder
+
+    _show(make_finder(**options))
+
+
+def _scrambled_command(kind: str) -> Callable[..., None]:
+    def command(
+        images: Images,
+        out: OutFolder,
+        count: AnyCount = None,
+        size: Square = None,
+        foils: Foils = 1,
+        seed: Seed = 0,
+        jobs: Jobs = None,
+        scheduler: Scheduler = None,
+        force: Force = False,
+    ) -> None:
+        options = dict(locals()) | {"kind": kind}
+        from limen.workflows._stimuli import make_scrambled
+
+        _show(make_scrambled(**options))
+
+    return command
+
+
+def _graded_command(kind: str) -> Callable[..., None]:
+    def command(
+        images: Images,
+        out: OutFolder,
+        labels: AnyLabels = None,
+        target: Target = None,
+        levels: Levels = None,
+        count: AnyCount = None,
+        size: Square = None,
+        seed: Seed = 0,
+        jobs: Jobs = None,
+        scheduler: Scheduler = None,
+        force: Force = False,
+    ) -> None:
+        options = dict(locals()) | {"kind": kind}
+        from limen.workflows._stimuli import make_degraded
+
+        options["levels"] = None if levels is None else _numbers(levels, "--levels")
+        _show(make_degraded(**options))
+
+    return command
+
+
+for _purposes, _build in ((_SCRAMBLED, _scrambled_command), (_GRADED, _graded_command)):
+    for _kind, _purpose in _purposes.items():
+        _help = f"{_purpose}\n\nExample: limen stimuli {_kind} photos --out {_kind}"
+        kinds.command(_kind, help=_help)(_build(_kind))
+
+
+@kinds.command()
+def masks(
+    images: Images,
+    out: OutFolder,
+    count: Count = 100,
+    size: Square = None,
+    style: Annotated[
+        Literal["noise", "mosaic"], typer.Option(help="Scramble the phases, or shuffle pieces.")
+    ] = "noise",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Make high-contrast masks for backward masking.
+
+    Example: limen stimuli masks photos --style mosaic --out masks
+    """
+    options = dict(locals())
+    from limen.workflows._stimuli import make_masks
+
+    _show(make_masks(**options))
+
+
+@kinds.command()
+def check(
+    images: Images,
+    labels: Labels,
+    out: OutFolder,
+    target: Target = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Check any labelled images for shortcuts. The exit status is 3 if there is one.
+
+    Example: limen stimuli check images --labels labels.csv --out check
+    """
+    options = dict(locals())
+    from limen.workflows._stimuli import check_stimuli
+
+    _show(check_stimuli(**options), strict=True)

@@ -1,0 +1,117 @@
+"""Amplitude spectra: noise that shares one, and images made to agree in luminance and spectrum."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from limen.errors import InputError
+from limen.io._images import Pixels, to_pixels
+
+Field = NDArray[np.float32]
+
+SPECTRUM_TOLERANCE = 0.02
+
+_ROUNDS = 300
+_PHASORS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
+
+
+def frequencies(shape: tuple[int, ...]) -> NDArray[np.complex128]:
+    """Return fx + i·fy, in cycles a pixel, for each coefficient of a real FFT."""
+    return fft.rfftfreq(shape[1]) + 1j * fft.fftfreq(shape[0])[:, None]
+
+
+@lru_cache(maxsize=4)
+def _rings(shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Number the rings that are one cycle an image wide. The corners share the last."""
+    cycles = np.rint(np.abs(frequencies(shape)) * min(shape))
+    return cycles.clip(max=min(shape) // 2 + 1).astype(np.intp)
+
+
+def _ring_sums(amplitude: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Sum over the whole plane, in which most of a real FFT's columns stand for two."""
+    twice = np.ones(amplitude.shape[1])
+    twice[1 : (shape[1] + 1) // 2] = 2
+    return np.bincount(_rings(shape).ravel(), (amplitude * twice).ravel())
+
+
+def spectrum_error(image: Pixels, source: Pixels) -> float:
+    """Return the largest relative gap in mean amplitude over rings one cycle an image wide."""
+    ours, theirs = (_ring_sums(np.abs(fft.rfft2(x)), x.shape) for x in (image, source))
+    return float((np.abs(ours - theirs) / np.maximum(theirs, 1.0)).max())
+
+
+def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
+    """Return noise with a grey image's mean and amplitude spectrum, and random phases.
+
+    Rounding and clipping to 8 bits would spoil the match, so they alternate with restoring the
+    amplitudes until every ring is within 1%. Failing that, the closest attempt is returned.
+    """
+    if image.ndim != 2 or min(image.shape) < 8:
+        raise InputError(f"Matched noise needs a grey image of 8×8 or more, not {image.shape}.")
+    shape, rings = image.shape, _rings(image.shape)
+    wanted = np.abs(fft.rfft2(image.astype(np.float32)))
+    wanted_sums = np.maximum(_ring_sums(wanted, shape), 1.0)
+    spectrum = fft.rfft2(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
+    spectrum[0, 0] = 1
+    gain, amplitude = np.ones(len(wanted_sums)), np.abs(spectrum)
+    best, least = image, np.inf
+    for _ in range(_ROUNDS):
+        restoring = wanted * gain.astype(np.float32)[rings] / np.maximum(amplitude, 1e-9)
+        noise = to_pixels(fft.irfft2(spectrum * restoring, shape))
+        spectrum = fft.rfft2(noise.astype(np.float32))
+        amplitude = np.abs(spectrum)
+        ratio = np.maximum(_ring_sums(amplitude, shape), 1.0) / wanted_sums
+        if (error := np.abs(ratio - 1).max()) < least:
+            best, least = noise, error
+        if least < SPECTRUM_TOLERANCE / 2:
+            break
+        gain = np.clip(gain / np.sqrt(ratio), 0.1, 3.0)
+    return best
+
+
+def random_phase(amplitude: Field, shape: tuple[int, ...], rng: np.random.Generator) -> Field:
+    """Return noise of mean 0 and variance 1 whose real FFT is proportional to `amplitude`."""
+    phases = _PHASORS.take(rng.integers(256, size=amplitude.shape, dtype=np.uint8))
+    return standardised(fft.irfft2(amplitude * phases, shape))
+
+
+def standardised(values: Field) -> Field:
+    """Return values with mean 0 and, unless they are constant, variance 1."""
+    mean, spread = (float(figure[0, 0]) for figure in cv2.meanStdDev(values))
+    return (values - mean) * (1 / max(spread, 1e-6))
+
+
+def with_luminance(values: Field, mean: float, contrast: float) -> Pixels:
+    """Return 8-bit pixels that have this mean and standard deviation after clipping."""
+    unit, centre, spread = standardised(values), mean, contrast
+    for _ in range(30):
+        pixels = cv2.addWeighted(unit, spread, unit, 0, centre, dtype=cv2.CV_8U)
+        got_mean, got_spread = (float(figure[0, 0]) for figure in cv2.meanStdDev(pixels))
+        if max(abs(got_mean - mean), abs(got_spread - contrast)) < 0.03 or got_spread == 0:
+            break
+        centre, spread = centre + mean - got_mean, spread * contrast / got_spread
+    return np.asarray(pixels, dtype=np.uint8)
+
+
+@lru_cache(maxsize=4)
+def _narrow_bands(shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Number bands a sixth of an octave wide, or one ring where that is wider."""
+    return np.rint(6 * np.log2(np.maximum(_rings(shape), 1))).astype(np.intp)
+
+
+def share_spectrum(images: Sequence[Field]) -> list[Field]:
+    """Filter images of one shape so that each has their geometric mean power in each band.
+
+    All are filtered alike, so none is marked out by having been. The results have mean 0.
+    """
+    shape = images[0].shape
+    bands, spectra = _narrow_bands(shape), [fft.rfft2(image) for image in images]
+    for spectrum in spectra:
+        spectrum[0, 0] = 0
+    power = np.array([np.bincount(bands.ravel(), np.abs(s).ravel() ** 2) for s in spectra]) + 1e-6
+    gains = np.sqrt(np.exp(np.log(power).mean(axis=0)) / power).astype(np.float32)
+    return [fft.irfft2(s * gain.take(bands), shape) for s, gain in zip(spectra, gains, strict=True)]
