@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array
 from threadpoolctl import threadpool_limits
 
 from limen.errors import InputError
@@ -123,6 +124,7 @@ def run_arms(
     check_methods(methods, kernel)
     if max(len(split.train) for split in splits) > MAX_KERNEL_ROWS:
         raise InputError(f"A comparison trains on at most {MAX_KERNEL_ROWS:,} images a split.")
+    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
     work = partial(_run_split, X, np.asarray(y), tuple(methods), kernel, standardise, seed)
     predictions: dict[str, list[NDArray[Any]]] = {}
     fits = []
@@ -184,5 +186,5 @@ def _run_split(
                 "converged": model.converged_ if is_svm else True,
                 "seconds": time.thread_time() - started,
             }
-            results[arm] = model.predict(test), facts
+            results[arm] = learner.predict(model, test), facts
         return results

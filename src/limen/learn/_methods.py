@@ -105,8 +105,15 @@ class Learner:
         chosen = slice(None) if subset is None else subset
         rows = self.rows if subset is None else self._take(subset, subset)
         arguments = {name: values[chosen] for name, values in self.per_row.items()}
+        estimator = self._estimator(setting)
+        # On a small kernel matrix, scikit-learn's input checks take longer than the solver.
+        fit = estimator._fit if self.kernel == "precomputed" else estimator.fit
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return self._estimator(setting).fit(rows, self.labels[chosen], **arguments)
+            return fit(rows, self.labels[chosen], **arguments)
+
+    def predict(self, fitted: Any, rows: Any) -> NDArray[Any]:
+        """Return the labels that an estimator from `fit` gives."""
+        return fitted._predict(rows) if self.kernel == "precomputed" else fitted.predict(rows)
 
     def validate(self, setting: float, folds: NDArray[np.intp]) -> float:
         """Return the cross-validated accuracy of one setting."""
@@ -114,7 +121,7 @@ class Learner:
         for fold in range(TUNING_FOLDS):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if len(np.unique(self.labels[train])) > 1:
-                predicted = self.fit(setting, train).predict(self._take(test, train))
+                predicted = self.predict(self.fit(setting, train), self._take(test, train))
                 right += int(np.sum(predicted == self.labels[test]))
         return right / len(folds)
 

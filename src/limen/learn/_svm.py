@@ -131,6 +131,17 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
             self, X, y, accept_sparse="csr", dtype=[np.float64, np.float32], order="C"
         )
         check_classification_targets(labels)
+        return self._fit(X, labels, sample_weight, cost=cost, slack_weight=slack_weight)
+
+    def _fit(
+        self,
+        X: Any,
+        labels: NDArray[Any],
+        sample_weight: ArrayLike | None = None,
+        *,
+        cost: ArrayLike | None = None,
+        slack_weight: ArrayLike | None = None,
+    ) -> Self:
         count = len(labels)
         if slack_weight is not None and self.loss != "squared":
             raise InputError('slack_weight needs loss="squared".')
@@ -175,15 +186,24 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
             advice = "Scale the features, lower C or raise max_iter."
             if not slack.all():
                 advice = "The samples with a hard margin may not be separable."
-            warnings.warn(f"The solver did not converge. {advice}", ConvergenceWarning, 2)
+            warnings.warn(f"The solver did not converge. {advice}", ConvergenceWarning, 3)
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return f(x): shape (n,) for two classes, positive for the second; else (n, classes)."""
+        return self._scores(self._checked(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the highest score."""
+        return self._predict(self._checked(X))
+
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validate_data(
+        return validate_data(
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", reset=False
         )
+
+    def _scores(self, X: Any) -> NDArray[np.float64]:
         if self.kernel == "linear":
             scores = np.column_stack([project_rows(X, weights) for weights in self.coef_])
         elif self.kernel == "precomputed":
@@ -199,9 +219,8 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
         scores = scores + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class with the highest score."""
-        scores = self.decision_function(X)
+    def _predict(self, X: Any) -> NDArray[Any]:
+        scores = self._scores(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     def __sklearn_tags__(self) -> Tags:

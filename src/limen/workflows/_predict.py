@@ -84,7 +84,7 @@ def _describer(
         raise InputError(f"{path} was trained on a file of features, so it cannot take images.")
     config = dict(saved.features)
     if config.get("name") == "onnx":
-        config["path"] = str(network or config.get("path"))
+        config["path"] = str(Path(network or str(config.get("path"))).resolve())
         if not Path(config["path"]).is_file():
             raise InputError(
                 f"{path} needs the network {config['path']}, which is not there. "
@@ -92,10 +92,10 @@ def _describer(
             )
     elif network is not None:
         raise InputError(f"--features is for ONNX models, and {path} has its features built in.")
-    features = from_config(config).set_params(cache=cache)
+    features = from_config(config)
     if features.transform([]).shape[1] != len(saved.scaling.factor):
         raise InputError(f"{path}: a damaged model (its features do not fit its classifier).")
-    return Describer(features, None if already_filtered else saved.filter)
+    return Describer(features, None if already_filtered else saved.filter).ready(cache)
 
 
 def _score_images(

@@ -1,15 +1,18 @@
 """The rows that `train`, `predict` and `compare` work on: images, or a file of features."""
 
+import logging
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from limen.errors import InputError
 from limen.features import FEATURE_NAMES, ImageFeatures, make_features
@@ -19,6 +22,8 @@ from limen.io._files import PathLike, existing_file
 from limen.learn import read_svmlight
 from limen.parallel import batched, parallel_map
 from limen.workflows._filter_file import SavedFilter, load_filter
+
+_log = logging.getLogger(__name__)
 
 SVMLIGHT_SUFFIXES = (".svm", ".svmlight", ".libsvm", ".dat", ".txt")
 
@@ -55,16 +60,29 @@ class Describer:
         cls, features: PathLike, size: int | None, filter: PathLike | None, cache: PathLike | None
     ) -> "Describer":
         """Build the steps from a command's options. `features` is a name or an ONNX file."""
-        settings: dict[str, Any] = {"cache": cache} | ({} if size is None else {"size": size})
+        settings: dict[str, Any] = {} if size is None else {"size": size}
         name = str(features)
         names = [known for known in FEATURE_NAMES if known != "onnx"]
         if name.lower().endswith(".onnx"):
-            name, settings["path"] = "onnx", name
+            name, settings["path"] = "onnx", Path(name).resolve()
         elif name not in names:
             raise InputError(
                 f"Unknown features '{name}'. Choose from {', '.join(names)}, or give a .onnx file."
             )
-        return cls(make_features(name, **settings), load_filter(filter) if filter else None)
+        steps = cls(make_features(name, **settings), load_filter(filter) if filter else None)
+        return steps.ready(cache)
+
+    def ready(self, cache: PathLike | None) -> "Describer":
+        """Return these steps with a cache that workers in any folder can find."""
+        if self.filter is not None and self.filter.find_faces:
+            _log.warning(
+                "The filter was fitted on aligned faces, and here it takes each image whole. "
+                "Give it aligned faces too."
+            )
+        folder = None if cache is None else Path(cache).resolve()
+        if folder is not None and folder.is_file():
+            raise InputError(f"{cache}: this is a file, and the cache is a folder.")
+        return replace(self, features=clone(self.features).set_params(cache=folder))
 
     def describe_batch(self, folder: Path, names: list[str]) -> Described:
         """Read and describe a few images, in this process."""
@@ -74,7 +92,10 @@ class Describer:
                 images[name] = self._read(folder / name)
             except InputError as error:
                 left_out[name] = str(error)
-        return Described(list(images), self.features.transform(list(images.values())), left_out)
+        # One BLAS thread: sums then round the same way with any number of workers.
+        with threadpool_limits(1):
+            rows = self.features.transform(list(images.values()))
+        return Described(list(images), rows, left_out)
 
     def _read(self, path: Path) -> NDArray[np.uint8]:
         if self.filter is None:
