@@ -1,20 +1,26 @@
 """`limen annotate`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from limen.cli._options import Force, OutFolder, Seed, say
-from limen.errors import InputError
+from limen.cli._trial_options import (
+    Answer,
+    Correct,
+    Image,
+    Observer,
+    Pair,
+    Response,
+    Rt,
+    RtUnit,
+    Truth,
+    Where,
+    take_layout,
+)
 
 app = typer.Typer()
-
-_OTHER_TOOLS = "Tables from other tools"
-
-
-def _column(flag: str, meaning: str, metavar: str = "COL") -> Any:
-    return typer.Option(flag, metavar=metavar, help=meaning, rich_help_panel=_OTHER_TOOLS)
 
 
 @app.command()
@@ -62,25 +68,16 @@ def annotate(
     drop_flagged: Annotated[
         bool, typer.Option("--drop-flagged", help="Leave out observers who guess or rush.")
     ] = False,
-    observer: Annotated[str | None, _column("--observer", "Who answered.")] = None,
-    image: Annotated[str | None, _column("--image", "What was shown.")] = None,
-    response: Annotated[str | None, _column("--response", "The answer given.")] = None,
-    truth: Annotated[str | None, _column("--truth", "The right answer.")] = None,
-    correct: Annotated[
-        str | None, _column("--correct", "Whether the answer was right, if there is no truth.")
-    ] = None,
-    rt: Annotated[str | None, _column("--rt", "The response time.")] = None,
-    rt_unit: Annotated[Literal["ms", "s"] | None, _column("--rt-unit", "Its unit.", "ms|s")] = None,
-    pair: Annotated[
-        list[str] | None, _column("--pair", "Given twice: the images of a paired comparison.")
-    ] = None,
-    answer: Annotated[
-        list[str] | None,
-        _column("--answer", "A possible answer, and its key. Repeat for each.", "[KEY=]NAME"),
-    ] = None,
-    where: Annotated[
-        list[str] | None, _column("--where", "Read only the rows with this value.", "COL=VALUE")
-    ] = None,
+    observer: Observer = None,
+    image: Image = None,
+    response: Response = None,
+    truth: Truth = None,
+    correct: Correct = None,
+    rt: Rt = None,
+    rt_unit: RtUnit = None,
+    pair: Pair = None,
+    answer: Answer = None,
+    where: Where = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -88,41 +85,11 @@ def annotate(
 
     Example: limen annotate trials.csv --out annotations
     """
-    from limen.trials import TrialFormat
-    from limen.workflows._annotate import annotate as run
+    options = dict(locals())
+    from limen.workflows._annotate import annotate as workflow
 
-    if any("=" not in item for item in where or ()):
-        raise InputError("--where takes COL=VALUE, such as --where task=response.")
-    layout = TrialFormat(
-        observer=observer,
-        image=image,
-        response=response,
-        truth=truth,
-        correct=correct,
-        rt=rt,
-        rt_unit=rt_unit,
-        pair=pair or (),
-        answers={item.partition("=")[0]: item.split("=", 1)[-1] for item in answer or ()},
-        where=dict(item.split("=", 1) for item in where or ()),
-    )
-    result = run(
-        trials,
-        out=out,
-        by=by or (),
-        conditions=condition or None,
-        layout=layout,
-        images=images,
-        method=method,
-        cost_from=cost_from,
-        costly=costly,
-        threshold=threshold,
-        observer_kind=observer_kind,
-        timeouts_wrong=timeouts_wrong,
-        keep_mistimed=keep_mistimed,
-        drop_flagged=drop_flagged,
-        seed=seed,
-        force=force,
-    )
+    layout, conditions = take_layout(options), options.pop("condition") or None
+    result = workflow(layout=layout, conditions=conditions, **options | {"by": by or ()})
     summary, curves = result.summary, result.tables["curves"]
     say(
         f"{summary['trials']:,} trials by {summary['observers']:,} {summary['observer_kind']} "

@@ -17,6 +17,19 @@ from limen.cli._options import (
     finish,
     say,
 )
+from limen.cli._trial_options import (
+    Answer,
+    Correct,
+    Image,
+    Observer,
+    Pair,
+    Response,
+    Rt,
+    RtUnit,
+    Truth,
+    Where,
+    take_layout,
+)
 from limen.errors import InputError
 
 if TYPE_CHECKING:
@@ -260,3 +273,81 @@ def check(
     from limen.workflows._stimuli import check_stimuli
 
     _show(check_stimuli(**options), strict=True)
+
+
+@app.command()
+def observe(
+    images: Annotated[
+        Path, typer.Argument(metavar="IMAGES", help="A folder of images, or a stimulus set.")
+    ],
+    out: OutFolder,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]MODEL",
+            help="viola-jones, detector, a Limen model's file, a CSV of scores, or "
+            "FILE.py:FUNCTION. Repeat for each. By default, the first two.",
+        ),
+    ] = None,
+    labels: AnyLabels = None,
+    target: Target = None,
+    trials: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="People's trials, which the models repeat.")
+    ] = None,
+    condition: Annotated[
+        str | None, typer.Option(metavar="COL", help="The trials' column to plot against.")
+    ] = None,
+    alternatives: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Images a trial, without --trials: 3 for branches, else 1."),
+    ] = None,
+    present: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that observers look for.")
+    ] = None,
+    classes: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A table with columns class and answer.")
+    ] = None,
+    pool: Annotated[
+        Literal["max", "mean", "sum"], typer.Option(help="How an answer's classes combine.")
+    ] = "max",
+    cut: Annotated[
+        float | None, typer.Option(metavar="X", help="A lone score above this means present.")
+    ] = None,
+    threshold: Annotated[
+        float, typer.Option(help="The accuracy, corrected for chance, that defines a threshold.")
+    ] = 0.5,
+    observer: Observer = None,
+    image: Image = None,
+    response: Response = None,
+    truth: Truth = None,
+    correct: Correct = None,
+    rt: Rt = None,
+    rt_unit: RtUnit = None,
+    pair: Pair = None,
+    answer: Answer = None,
+    where: Where = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+) -> None:
+    """Give models the same trials as people, and draw everyone on one psychometric plot.
+
+    Example: limen observe scenes --trials trials.csv --out comparison
+    """
+    options = dict(locals())
+    from limen.workflows._model_scores import model_name
+    from limen.workflows._observe import DETECTORS
+    from limen.workflows._observe import observe as workflow
+
+    models: dict[str, str] = {}
+    for item in options.pop("model") or DETECTORS:
+        is_named = "=" in item and not Path(item).exists()
+        name, given = item.split("=", 1) if is_named else (model_name(item), item)
+        if models.setdefault(name, given) != given:
+            raise InputError(f"Two models are named '{name}'. Name one with --model NAME=MODEL.")
+    layout = take_layout(options)
+    result = workflow(models=models, layout=layout, **options)
+    for sentence in result.summary["conclusions"] + result.summary["notes"]:
+        say(sentence)
+    say(f"Report: {result.out / 'report.html'}")

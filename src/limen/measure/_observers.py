@@ -6,10 +6,10 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
 from limen.trials import CANNOT_TELL
+from limen.trials._models import usual_signal
 
 FAST_MS = 200.0
 _MIN_TRIALS = 10
-_USUAL_SIGNALS = ("present", "yes", "target", "face", "true", "1")
 
 
 def signal_class(trials: pd.DataFrame) -> str | None:
@@ -17,7 +17,7 @@ def signal_class(trials: pd.DataFrame) -> str | None:
     classes = sorted(trials["truth"].unique())
     if len(classes) != 2 or trials["picks_image"].any() or (trials["chance"] != 0.5).any():
         return None
-    return next((name for name in classes if name.lower() in _USUAL_SIGNALS), classes[0])
+    return usual_signal(classes) or classes[0]
 
 
 def describe_observers(trials: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from limen.measure._plots import draw_profiles
 from limen.measure._reliability import TARGET_RELIABILITY
 from limen.report import PALETTE, figure_uri, new_figure, render_page
 
-_GALLERY = 8
+_GALLERY = 7
 _OBSERVERS_LISTED = 40
 _MEASURES = {"accuracy": "accuracy", "time": "response time", "votes": "vote share"}
 

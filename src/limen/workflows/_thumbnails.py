@@ -1,6 +1,7 @@
-"""Small pictures for the reports that name images in a table."""
+"""Finding the images that a table names, and small pictures of them for reports."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from limen.errors import InputError
@@ -11,16 +12,21 @@ from limen.report import image_uri
 _SIDE = 160
 
 
-def thumbnails(folder: Path | None) -> Callable[[str], str | None]:
-    """Return a function from a name to a data URI, or to None if `folder` lacks that image.
+def locate(cells: Sequence[str], listed: Sequence[str]) -> list[str | None]:
+    """Return the image that each cell means. A cell may give a longer path than the folder does."""
+    whole = match_images(cells, listed)
+    lost = [cell for cell, name in zip(cells, whole, strict=True) if name is None]
+    short = iter(match_images([re.split(r"[/\\]", cell)[-1] for cell in lost], listed))
+    return [name or next(short) for name in whole]
 
-    A table may give a longer path than the folder does, such as `img/a.png` for `a.png`.
-    """
+
+def thumbnails(folder: Path | None) -> Callable[[str], str | None]:
+    """Return a function from a name to a data URI, or to None if `folder` lacks that image."""
     names = [] if folder is None else list_images(folder)
 
     def thumbnail(cell: str) -> str | None:
         try:
-            name = next(filter(None, match_images([cell, cell.rpartition("/")[2]], names)), None)
+            [name] = locate([cell], names)
             if folder is None or name is None:
                 return None
             pixels = read_image(folder / name, mode="native")
