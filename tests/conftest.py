@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
@@ -39,6 +40,16 @@ def shared_data():
     folder = Path(os.environ.get("LIMEN_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("needs the real data sets: see docs/benchmarks/README.md")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def drawn_faces(tmp_path_factory):
+    """`images/` and `labels.csv` (image, person, smile, glasses) for 120 drawn people."""
+    from limen.workflows._drawn_faces import write_faces
+
+    folder = tmp_path_factory.mktemp("drawn")
+    write_faces(folder, 120, np.random.default_rng(0))
     return folder
 
 

@@ -1,6 +1,10 @@
-"""Workers and progress. All parallel work goes through joblib, on this machine or on Dask."""
+"""Workers and progress. All parallel work goes through here: to joblib, or to a Dask cluster."""
 
+import copy
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -118,13 +122,7 @@ def _mapped(
         raise InputError("The number of jobs cannot be 0. Leave it out to use every core.")
     client = _client.get()
     if client is not None:
-        # Batches of one keep joblib from timing tasks, and a lost worker's tasks are sent again.
-        for window in batched(items, _WINDOW * sum(client.nthreads().values())):
-            with joblib.parallel_config(backend="dask"):
-                results = joblib.Parallel(n_jobs=-1, batch_size=1)(
-                    joblib.delayed(function)(item) for item in window
-                )
-            yield from results
+        yield from _on_cluster(client, function, items)
         return
     workers = joblib.effective_n_jobs(jobs or -1)
     if workers == 1 or total == 1:
@@ -134,3 +132,43 @@ def _mapped(
     with joblib.Parallel(n_jobs=workers, prefer=prefer, return_as="generator") as pool:
         for window in batched(items, _WINDOW * workers):
             yield from pool(joblib.delayed(function)(item) for item in window)
+
+
+def _on_cluster(
+    client: Any, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """Run on Dask, so that the work of a worker that dies is done again by another.
+
+    joblib's own Dask backend scatters large arguments, and those die with their worker. Here the
+    scheduler keeps every input, and the function, which may hold large arrays, is sent once.
+    """
+    from distributed import KilledWorker
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(copy.copy, _Opaque(function), pure=False)
+    window = _WINDOW * max(1, sum(client.nthreads().values()))
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(client.submit(_Opaque.call, shared, _Opaque(item), pure=False))
+            if len(pending) >= window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except KilledWorker as error:
+        raise InputError(
+            f"One task killed several workers; do they lack memory? {error}"
+        ) from error
+    except CancelledError as error:
+        raise ConnectionError("The connection to the Dask scheduler was lost") from error
+
+
+class _Opaque:
+    """Keeps Dask from reading a list or tuple as part of its task graph."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def call(self, argument: "_Opaque") -> Any:
+        return self.value(argument.value)

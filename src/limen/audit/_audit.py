@@ -34,7 +34,7 @@ class Evidence:
     """What to audit.
 
     `hidden` and `kept` hold one view when a single filter is judged, and one for each fold when
-    it is cross-fitted. `delivered` then adds the files of the final filter, which saw everyone.
+    it is cross-fitted. `delivered` adds the final filter's files of its own training images.
     """
 
     subjects: Subjects
@@ -162,7 +162,7 @@ def _hidden_finding(label: Label, evidence: Evidence, tolerance: float | None) -
     subjects, matchers = evidence.subjects, _attributes.all_matchers(evidence.clear)
     controls = _controls(label, evidence, tolerance)
     tallies = read_attribute(label, subjects, evidence.hidden, matchers)
-    final = [evidence.delivered] if evidence.delivered else []
+    final = [evidence.delivered] if evidence.delivered and len(evidence.hidden) > 1 else []
     # On a filter's own training images, cross-validation falls under 0.5 with no leak at all.
     delivered = [t.score() for t in read_attribute(label, subjects, final, matchers).values()]
     tested = np.any([view.unseen for view in evidence.hidden], axis=0) & label.known

@@ -6,8 +6,6 @@ import numpy as np
 import scipy.linalg
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPRegressor
 
 from limen.filters._labels import Floats
@@ -16,8 +14,11 @@ _KERNEL_ROWS = 3000
 
 
 def linear(train: Floats, targets: Floats, test: Floats) -> Floats:
-    model = Ridge(alpha=max(1.0, train.shape[1] / 2)).fit(train, targets)
-    return np.asarray(model.predict(test)).reshape(len(test), -1)
+    """Ridge regression. A search makes thousands of fits: too many for an estimator's checks."""
+    mean, level = train.mean(axis=0), targets.mean(axis=0)
+    train = (train - mean).astype(float)
+    weights = _solve(train.T @ train, max(1.0, train.shape[1] / 2), train.T @ (targets - level))
+    return np.asarray((test - mean) @ weights + level)
 
 
 def kernel(train: Floats, targets: Floats, test: Floats) -> Floats:
@@ -26,8 +27,15 @@ def kernel(train: Floats, targets: Floats, test: Floats) -> Floats:
     residuals, scores = (targets - fitted[: len(train)])[:_KERNEL_ROWS], fitted[len(train) :]
     train, test = train[:_KERNEL_ROWS].astype(np.float32), test.astype(np.float32)
     gamma = 0.5 / (train.var(axis=0).sum() + 1e-9)
-    weights = _solve(rbf_kernel(train, gamma=gamma), 2.0, residuals)
-    return np.asarray(scores + rbf_kernel(test, train, gamma=gamma) @ weights)
+    weights = _solve(_gaussian(train, train, gamma), 2.0, residuals)
+    return np.asarray(scores + _gaussian(test, train, gamma) @ weights)
+
+
+def _gaussian(rows: Floats, columns: Floats, gamma: float) -> Floats:
+    exponent = 2 * gamma * rows @ columns.T
+    exponent -= gamma * np.sum(rows**2, axis=1)[:, None]
+    exponent -= gamma * np.sum(columns**2, axis=1)
+    return np.asarray(np.exp(exponent, out=exponent))
 
 
 def every_pixel(train: Floats, targets: Floats, test: Floats) -> Floats:

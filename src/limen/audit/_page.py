@@ -1,5 +1,6 @@
 """The audit's report: one offline page."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,8 +30,8 @@ class Context:
     hashes: Mapping[str, Any]
     method: str | None = None
     filter_pictures: Sequence[tuple[str, Pixels]] = ()
-    curves: Sequence[Mapping[int, Comparison]] = ()
-    rank: int | None = None
+    curves: Sequence[Mapping[str, Comparison]] = ()
+    rung: str | None = None
     advice: Sequence[str] = ()
     cautions: Sequence[str] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
@@ -73,7 +74,8 @@ def _curve_plot(audit: Audit, context: Context) -> str:
     panels = [("keep", name) for name in audit.keep] + [("hide", name) for name in audit.hide]
     rows = -(-len(panels) // 2)
     figure, grid = new_figure(rows, 2, size=(9, 3.3 * rows), squeeze=False)
-    ranks = list(context.curves[0])
+    rungs = list(context.curves[0])
+    ranks = np.arange(len(rungs))
     for axes, (side, name) in zip(grid.flat, panels, strict=False):
         for curve in context.curves:
             scores: list[Score] = [getattr(point, side)[name] for point in curve.values()]
@@ -85,11 +87,12 @@ def _curve_plot(audit: Audit, context: Context) -> str:
             axes.axhline(finding.line, color=PALETTE[1], linestyle="--", label="limit")
         else:
             axes.axhline(finding.clear, color=PALETTE[2], label="clear images")
-        axes.axvline(context.rank, color=PALETTE[6], linestyle=":", label="delivered")
-        axes.set(xscale="log", xlabel="Rank: numbers kept of each image", title=f"{side}: {name}")
+        axes.axvline(
+            rungs.index(str(context.rung)), color=PALETTE[6], linestyle=":", label="delivered"
+        )
+        axes.set(xlabel="Numbers kept of each image (levels)", title=f"{side}: {name}")
         axes.set_ylabel(_wording.metric_name(finding.metric))
-        axes.set_xticks(ranks, map(str, ranks))
-        axes.minorticks_off()
+        axes.set_xticks(ranks, [re.sub(r", in (\d+) levels", r"\n(\1)", r) for r in rungs])
         axes.legend(fontsize=9)
     for unused in grid.flat[len(panels) :]:
         unused.remove()

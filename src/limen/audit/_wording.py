@@ -48,7 +48,7 @@ def hidden_sentence(name: str, finding: HiddenFinding) -> str:
     reached = (
         f"reached AUC {value}"
         if finding.metric == "auc"
-        else f"picked the {metric_name(finding.metric)} {value} of the time"
+        else f"picked the {metric_name(finding.metric)} in {value} of line-ups"
     )
     found = f"the strongest matcher {reached} ({low} to {high}), against a limit of {line}"
     if finding.cause == "clear control":

@@ -79,7 +79,7 @@ def protect(
     method: Annotated[
         str,
         typer.Option(
-            help="bottleneck; the paper's linear, mask or convolution; leace, blur, mosaic or crop.",
+            help="bottleneck, linear, mask, convolution, leace, blur, mosaic or crop.",
             rich_help_panel=_FILTER,
         ),
     ] = "bottleneck",
@@ -95,7 +95,9 @@ def protect(
     ] = None,
     levels: Annotated[
         int | None,
-        typer.Option(min=2, help="Round each number to this many levels.", rich_help_panel=_FILTER),
+        typer.Option(
+            min=2, max=64, help="Round each number to so many levels.", rich_help_panel=_FILTER
+        ),
     ] = None,
     sigma: Annotated[
         float | None,

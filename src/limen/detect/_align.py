@@ -10,7 +10,7 @@ from limen.detect._photo import Photo, Pixels, turn
 from limen.detect._poses import Poses
 from limen.detect._proposals import CascadeProposer
 
-# A pose's side and its centre's drop, in the frontal cascade's windows and in a detected box's width.
+# A pose's side and its centre's drop, in the frontal cascade's windows and in a box's width.
 _SIDE, _DROP = 0.94, 0.03
 _BOX_SIDE, _BOX_DROP = 1.2, 0.12
 _SCALES = 1.04 ** np.arange(-8, 9)

@@ -92,9 +92,12 @@ class BottleneckFilter(LearnedTransformer):
         return options[int(np.argmin(shortfall))]
 
     def _apply(self, rows: Floats) -> Floats:
-        images = shrink(self._images(rows), _WORKING_SIDE)
+        return np.asarray(self._features(rows) @ self.components_.T)
+
+    def _features(self, rows: Any) -> Floats:
+        images = shrink(self._images(rows.astype(np.result_type(rows, np.float32))), _WORKING_SIDE)
         features = self._prepare(images, self.normalise_, self.mirror_) - self.mean_
-        return np.asarray(features.reshape(len(rows), -1) @ self.components_.T)
+        return np.asarray(features.reshape(len(rows), -1))
 
 
 def _skill(features: Floats, targets: Floats) -> float:

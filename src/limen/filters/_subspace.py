@@ -62,7 +62,7 @@ def find_candidates(
             exact = np.vstack([exact, gaps])
             spreads += _spread_differences(without_hidden, label)
         else:
-            crowd += _PERSON_PENALTY * gaps.T @ gaps
+            crowd += _PERSON_PENALTY * _personal(gaps, without_kept[label.known])
     free = scipy.linalg.null_space(exact) if len(exact) else np.eye(len(variances))
 
     predictors = []
@@ -78,6 +78,17 @@ def find_candidates(
         spreads=np.array([free.T @ s @ free for s in spreads]).reshape(-1, *[free.shape[1]] * 2),
         relevance=relevance,
     )
+
+
+def _personal(gaps: Vector, codes: Floats) -> Vector:
+    """Return the between-class scatter, with its shortfall from chance counted as an excess.
+
+    Rewarding a shortfall would make a person's training photos opposites of each other, which
+    links them just as a likeness does.
+    """
+    by_chance = len(gaps) / (len(codes) - 1) * np.atleast_2d(np.cov(codes.T, bias=True))
+    excess, axes = np.linalg.eigh(gaps.T @ gaps - by_chance)
+    return np.asarray(by_chance + axes * np.abs(excess) @ axes.T)
 
 
 def _within_classes(hidden: Label, kept: Label) -> list[Label]:

@@ -124,7 +124,7 @@ def write_audit(folder: Path, audit: Audit, context: Context) -> None:
         "threat": THREAT,
         "design": context.design,
         "method": context.method,
-        "rank": context.rank,
+        "rung": context.rung,
         "trade_off": context.curves,
         "baselines": context.baselines,
         "advice": context.advice,

@@ -127,7 +127,7 @@ def _within(layout: Layout, start: float, end: float) -> np.ndarray:
 def read_sample(
     places: pd.DataFrame, reader: Reader, description: str, jobs: int | None
 ) -> tuple[Pixels, dict[str, str]]:
-    """Read each row's picture, leaving out the rows of files that fail, whose causes are returned."""
+    """Read each row's picture. Files that fail are left out, and their causes returned."""
     frames = places["frame"].to_numpy()
     rows = places.groupby("image", sort=False).indices
     calls = [(name, frames[rows[name]].tolist()) for name in places["image"].unique()]

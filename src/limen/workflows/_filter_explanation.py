@@ -63,7 +63,8 @@ def advice(audit: Audit, method: Method | None) -> list[str]:
         elif (method.rank or 1) > 1:
             steps.append(f"Keep less of each image: try --rank {(method.rank or 2) // 2}.")
         if method is not None and method.name in RECONSTRUCTED and not method.noise:
-            steps.append("Coarsen the output: try --noise 0.5 or --levels 3.")
+            rounding = " or --levels 3" if method.levels is None else ""
+            steps.append(f"Coarsen the output: try --noise 0.5{rounding}.")
         steps.append("If a larger leak is acceptable, set --tolerance. The report will print it.")
     if not audit.useful:
         steps.append(

@@ -1,6 +1,6 @@
 """Fitting a filter so that its audit can be made on people whom it never saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from limen.filters._base import ImageTransformer
 from limen.io._images import Pixels
 from limen.parallel import progress
 from limen.workflows._filter_methods import FIXED, Method
-from limen.workflows._tradeoff import fold_masks, richest_passing, trade_off_curve
+from limen.workflows._tradeoff import fold_masks, richest_passing, rungs_of, trade_off_curve
 
 # From this many labelled people on, half of them are enough both to fit on and to audit on.
 _MANY = 600
@@ -36,8 +36,15 @@ class Fit:
     method: Method
     for_hidden: list[Fitted]
     for_kept: list[Fitted]
-    curves: list[dict[int, Comparison]]
+    curves: list[dict[str, Comparison]]
     design: str
+
+    @property
+    def rung(self) -> str | None:
+        """The delivered filter's place on the curves."""
+        rank, levels = self.method.rank, self.method.levels
+        names = (f"{rank}, in {levels} levels", str(rank))
+        return next((name for curve in self.curves for name in names if name in curve), None)
 
 
 def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: float | None) -> Fit:
@@ -61,15 +68,16 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: fl
             label.name: sum(floor_and_tolerance(label, subjects, [View(everyone, {})], tolerance))
             for label in subjects.hide
         }
-        return replace(method, rank=richest_passing(curves[-1], lines))
+        return rungs_of(method)[richest_passing(curves[-1], lines)]
 
     held_out, scarce = _held_out(subjects)
     if held_out is not None:
         chosen = searched(held_out, 2)
         folds = fold_masks(subjects, 3) if scarce else []
         design = (
-            f"The filter was fitted, and any search made, on {np.sum(~held_out):,} images. The "
-            f"audit reads the delivered files of {np.sum(held_out):,} others, with no person in both."
+            f"The filter was fitted, and any search made, on {np.sum(~held_out):,} images. "
+            f"The audit reads the delivered files of {np.sum(held_out):,} others, with no person "
+            "in both."
         )
         if scarce:
             design += (
@@ -81,11 +89,11 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: fl
     folds = fold_masks(subjects, 3)
     choices = [searched(unseen, 3) for unseen in progress(folds, "Cross-fitting")]
     stand_ins = [fitted(unseen, chosen) for unseen, chosen in zip(folds, choices, strict=True)]
-    chosen = min(choices, key=lambda choice: choice.rank or 0)
+    chosen = min(choices, key=lambda choice: (choice.rank or 0, choice.levels or np.inf))
     design = (
         "People are few, so the audit is cross-fitted: three times, a filter was fitted, and any "
         "search made, on two thirds of them and judged on the other third. The delivered filter "
-        "was then fitted on everyone, at the lowest rank chosen, and its files were tested too."
+        "was then fitted on everyone, at the poorest setting chosen, and its files were tested too."
     )
     return Fit(fitted(~everyone, chosen), chosen, stand_ins, stand_ins, curves, design)
 

@@ -143,7 +143,7 @@ def pictures(path: Path, frames: Sequence[int], mode: Mode) -> Iterator[Pixels]:
 
 
 def list_material(path: PathLike) -> tuple[Path, list[str]]:
-    """Return a folder and the photos and videos in it, or a single file as its folder's only one."""
+    """Return a folder and the photos and videos in it, or a single file and its folder."""
     source = Path(path)
     if source.is_file():
         return source.resolve().parent, [source.resolve().name]

@@ -103,7 +103,7 @@ def protect(
             method=_filter_explanation.describe(fit.method),
             filter_pictures=_filter_explanation.filter_pictures(saved.transformer),
             curves=fit.curves,
-            rank=fit.method.rank,
+            rung=fit.rung,
             advice=_filter_explanation.advice(audit, fit.method),
             cautions=_filter_explanation.same_photo_cautions(audit) + presentation.cautions(names),
             left_out=delivery.left_out,
@@ -140,6 +140,5 @@ def _gather(
     before = viewer.clear(clear)
     delivered = view(fit.final, released)
     kept = [view(fitted) for fitted in fit.for_kept] or [delivered]
-    if not fit.for_hidden:
-        return Evidence(subjects, before, [delivered], kept)
-    return Evidence(subjects, before, kept, kept, delivered.on(~delivered.unseen))
+    trained_on = None if delivered.unseen.all() else delivered.on(~delivered.unseen)
+    return Evidence(subjects, before, kept if fit.for_hidden else [delivered], kept, trained_on)

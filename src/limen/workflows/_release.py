@@ -94,7 +94,7 @@ def deliver(
     presentation: Presentation,
     jobs: int | None,
 ) -> Delivery:
-    """Filter every file into a scratch folder of `stage`; write the key and the secret beside it."""
+    """Filter every file into a scratch folder of `stage`, beside the key and the secret."""
     arrays = saved.to_data()[1].values()
     version = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
     work = stage.resolve() / f".work-{version}"

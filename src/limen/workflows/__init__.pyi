@@ -1,0 +1,9 @@
+from ._annotate import annotate as annotate
+from ._apply import apply as apply
+from ._audit import audit as audit
+from ._compare import compare as compare
+from ._demo import demo as demo
+from ._predict import predict as predict
+from ._protect import protect as protect
+from ._study import new_study as new_study
+from ._train import train as train

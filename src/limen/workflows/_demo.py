@@ -1,0 +1,107 @@
+"""`demo`: protect, measure and learn, on drawn images and simulated observers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from limen.io import read_image, read_table, staged_folder, write_table
+from limen.io._files import PathLike
+from limen.report import image_uri, render_page
+from limen.trials import SimulatedObserver, simulated_ease
+from limen.workflows import annotate, compare, new_study, protect, train
+from limen.workflows._drawn_faces import write_faces, write_patches
+
+_PEOPLE, _PATCHES, _OBSERVERS = 120, 300, 16
+_ANSWERS = ("face", "no face")
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    """`page` links the three reports. `sentences` are their conclusions."""
+
+    page: Path
+    sentences: tuple[str, ...]
+
+
+def demo(
+    *, out: PathLike, seed: int = 0, jobs: int | None = None, force: bool = False
+) -> DemoResult:
+    """Run Limen's three jobs on made-up data, offline, and write a page that links the reports."""
+    rng = np.random.default_rng(seed)
+    with staged_folder(out, force=force) as stage:
+        faces, patches = stage / "faces", stage / "patches"
+        write_faces(faces, _PEOPLE, rng)
+        protected = protect(
+            faces / "images",
+            labels=faces / "labels.csv",
+            keep="smile",
+            hide="person",
+            person="person",
+            out=stage / "protect",
+            seed=seed,
+            jobs=jobs,
+        )
+        trials = _simulated_trials(write_patches(patches, _PATCHES, rng), rng)
+        write_table(patches / "trials.csv", trials)
+        images, labels = patches / "images", patches / "labels.csv"
+        new_study("present-absent", images, labels=labels, out=stage / "study", jobs=jobs)
+        annotate(patches / "trials.csv", conditions=["level"], out=stage / "measure", seed=seed)
+        costs = stage / "measure" / "annotations.csv"
+        train(
+            images,
+            labels=labels,
+            annotations=costs,
+            features="pixels",
+            size=16,
+            out=stage / "model.limen",
+        )
+        compared = compare(
+            images,
+            labels=labels,
+            annotations=costs,
+            features="pixels",
+            size=16,
+            splits=10,
+            out=stage / "learn",
+            seed=seed,
+            jobs=1,
+        )
+        key = read_table(stage / "protect" / "key.csv").head(8)
+        page = render_page(
+            "limen.workflows",
+            "demo.html",
+            out=Path(out).as_posix(),
+            protected=protected,
+            pairs=[
+                [
+                    image_uri(read_image(f))
+                    for f in (faces / "images" / name, protected.images / new)
+                ]
+                for name, new in zip(key["image"], key["released"], strict=True)
+            ],
+            patches=[image_uri(read_image(images / name)) for name in trials["image"][2:10]],
+            accuracy=(trials["response"] == trials["truth"]).groupby(trials["level"]).mean(),
+            n_observers=_OBSERVERS,
+            learned=compared.verdict.sentence,
+        )
+        (stage / "index.html").write_text(page, encoding="utf-8")
+    return DemoResult(Path(out) / "index.html", (*protected.sentences, compared.verdict.sentence))
+
+
+def _simulated_trials(patches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Have simulated observers judge every patch. They see better where more contrast is left."""
+    ease = 2 * np.log2(patches["level"] / 0.25) + 0.5 * patches["image"].map(simulated_ease)
+    tables = []
+    for number in range(_OBSERVERS):
+        observer = SimulatedObserver.draw(rng)
+        answers = [
+            observer.answer(_ANSWERS, truth, rng, ease=own, duration_ms=25)
+            for truth, own in zip(patches["truth"], ease, strict=True)
+        ]
+        table = patches[["image", "truth", "level"]].join(
+            pd.DataFrame(answers, columns=["response", "rt_ms"]).round()
+        )
+        tables.append(table.assign(observer=f"simulated-{number:02}", observer_kind="simulated"))
+    return pd.concat(tables, ignore_index=True)
