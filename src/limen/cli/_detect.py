@@ -163,7 +163,7 @@ def train_detector(
         str, typer.Option(metavar="NAME", help="hog, sift, bio or pixels.")
     ] = "hog",
     size: Size = None,
-    c: Annotated[float, typer.Option("--c", metavar="X", help="The SVM's C.")] = 1.0,
+    c: Annotated[float, typer.Option("--c", metavar="X", help="The SVM's C.")] = 4.0,
     rounds: Annotated[int, typer.Option(metavar="N", help="Rounds of mining negatives.")] = 2,
     proposals: Proposals = None,
     yunet: YuNet = None,

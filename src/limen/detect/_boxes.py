@@ -88,6 +88,13 @@ def thin(found: Detections, overlap: float) -> Detections:
     return found[_leaders(found.boxes, overlap, 1.0) == np.arange(len(found))]
 
 
+def pool(found: Detections, overlap: float) -> Detections:
+    """Return the boxes of `thin`, each with the summed scores of those that it stands for."""
+    found = found.best_first()
+    kept, members = np.unique(_leaders(found.boxes, overlap, 1.0), return_inverse=True)
+    return Detections(found.boxes[kept], np.bincount(members, found.scores), found.angles[kept])
+
+
 def group(found: Detections, *, overlap: float = 0.3, inside: float = 0.6) -> Detections:
     """Merge the boxes of each face into one, best first. Scores are votes, and must be positive.
 

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from limen.detect._boxes import Detections, group, thin
 from limen.detect._proposals import CascadeProposer, YuNetProposer
-from limen.detect._second_stage import FLOOR, SecondStage
+from limen.detect._second_stage import SecondStage
 from limen.errors import InputError
 
 Proposer = Callable[[NDArray[np.uint8]], Detections]
 
 CASCADE_THRESHOLD = 3.5
 YUNET_THRESHOLD = 0.7
-MODEL_THRESHOLD = 3.0
+# With a second stage: behind the cascades, which give a face many votes, and behind any other.
+MODEL_THRESHOLDS = 1.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class FaceDetector:
         if not self.grouping:
             found = found if self.model is None else self.model.rescore(image, found)
         elif self.model is not None:
-            refined = self.model.refine(image, found)
-            found = group(Detections(refined.boxes, refined.scores - FLOOR, refined.angles))
-            usual = MODEL_THRESHOLD if isinstance(proposer, CascadeProposer) else -FLOOR
+            found = group(self.model.refine(image, found))
+            usual = MODEL_THRESHOLDS[not isinstance(proposer, CascadeProposer)]
         elif isinstance(proposer, CascadeProposer):
             found, usual = group(found), CASCADE_THRESHOLD
         else:

@@ -14,11 +14,10 @@ from limen.detect._boxes import (
     centres,
     concatenate,
     intersections,
-    thin,
 )
 from limen.detect._photo import Photo, Pixels
 from limen.detect._regions import Regions
-from limen.detect._second_stage import CONTEXT, THINNING, box_corrections
+from limen.detect._second_stage import CONTEXT, FLOOR, SecondStage, box_corrections
 
 # By its overlap with a face, a box is background, near enough to be corrected, or a face itself.
 BACKGROUND, NEAR, FACE = 0.3, 0.35, 0.65
@@ -60,7 +59,6 @@ def collect_examples(
     photo = Photo(image)
     faces = truth.boxes()
     faces = faces[faces[:, 2:].min(axis=1) >= MIN_FACE]
-    proposals = thin(proposals, THINNING)
     sides = np.sqrt(faces[:, 2:].prod(axis=1, keepdims=True))
     shifted = centres(faces) + sides * rng.normal(0, 0.08, (len(faces), 2))
     jittered = around(shifted, faces[:, 2:] * rng.lognormal(0, 0.12, sides.shape))
@@ -84,6 +82,21 @@ def collect_examples(
     )
 
 
+def mine_negatives(
+    image: Pixels, truth: Regions, candidates: Detections, model: SecondStage, count: int
+) -> Pixels:
+    """Return patches of the `count` background boxes that the model most mistakes for faces.
+
+    Boxes count both as proposed and as corrected: a correction makes anything more face-like.
+    """
+    photo = Photo(image)
+    moved = model._look(photo, candidates)
+    proposed = Detections(candidates.boxes, moved.scores, candidates.angles)
+    seen = concatenate([proposed, model.rescore(image, moved[moved.scores > FLOOR])])
+    hard = _clear_of_faces(seen[seen.scores > -1], truth, BACKGROUND).best_first()
+    return photo.patches(hard[:count], model.features.size, CONTEXT)
+
+
 def find_background(
     photo: Photo,
     truth: Regions,
@@ -101,5 +114,9 @@ def find_background(
     sides = np.exp(rng.uniform(*np.log([min(24, extent.min()), extent.min()]), (4 * count, 1)))
     squares = np.hstack([rng.random((4 * count, 2)) * (extent - sides), sides, sides])
     boxes = concatenate([proposals.best_first(), Detections(squares)])
-    clear = box_overlaps(boxes.boxes, truth.boxes()).max(axis=1, initial=0) <= overlap
-    return boxes[clear & ~intersections(boxes.boxes, truth.crowds).any(axis=1)][:count]
+    return _clear_of_faces(boxes, truth, overlap)[:count]
+
+
+def _clear_of_faces(found: Detections, truth: Regions, overlap: float) -> Detections:
+    clear = box_overlaps(found.boxes, truth.boxes()).max(axis=1, initial=0) <= overlap
+    return found[clear & ~intersections(found.boxes, truth.crowds).any(axis=1)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from limen.detect._boxes import Detections, Floats, around, centres, concatenate, thin
+from limen.detect._boxes import Detections, Floats, around, centres, pool
 from limen.detect._photo import Photo, turn
 from limen.errors import InputError
 from limen.io import load_archive, save_archive
@@ -21,8 +21,10 @@ KIND, FORMAT_VERSION = "second stage", 1
 CONTEXT = 1.4
 # Proposals that overlap a better one by more than this are not scored.
 THINNING = 0.6
-# A box that scores under this margin is dropped. Its distance above it is its vote.
-FLOOR = -1.0
+# A box with a lower margin is dropped before its second look.
+FLOOR = -2.0
+# The first stage's score counts to this power in a box's vote, and as at least MIN_SCORE.
+FIRST_STAGE_POWER, MIN_SCORE = 0.6, 1e-6
 _BATCH = 256
 
 
@@ -39,27 +41,32 @@ class SecondStage:
     bias: NDArray[np.float32]
     training: Mapping[str, Any] = field(default_factory=dict)
 
-    def rescore(
-        self, image: NDArray[np.uint8], found: Detections, *, floor: float = -np.inf
-    ) -> Detections:
-        """Return the boxes, corrected, with the margins that they had before the correction.
-
-        Boxes with a margin of `floor` or less are left out; the others keep their order.
-        """
-        photo = Photo(image)
-        parts = []
-        for start in range(0, len(found), _BATCH):
-            batch = found[start : start + _BATCH]
-            patches = photo.patches(batch, self.features.size, CONTEXT)
-            outputs = (self.features.transform(patches) @ self.weights + self.bias).astype(float)
-            moved = Detections(corrected(batch, outputs[:, 1:]), outputs[:, 0], batch.angles)
-            parts.append(moved[moved.scores > floor])
-        return concatenate(parts)
+    def rescore(self, image: NDArray[np.uint8], found: Detections) -> Detections:
+        """Return the same boxes in the same order, with the SVM's margins as their scores."""
+        return Detections(found.boxes, self._look(Photo(image), found).scores, found.angles)
 
     def refine(self, image: NDArray[np.uint8], proposals: Detections) -> Detections:
-        """Thin the proposals, move the promising ones onto their faces, and score them there."""
-        moved = self.rescore(image, thin(proposals, THINNING), floor=FLOOR)
-        return self.rescore(image, moved, floor=FLOOR)
+        """Move the promising proposals onto their faces, and score them there, for grouping.
+
+            vote = s ** 0.6 · exp(margin)
+
+        s is the summed score of the proposals that the box stands for.
+        """
+        photo, candidates = Photo(image), choose_candidates(proposals)
+        moved = self._look(photo, candidates)
+        kept = moved.scores > FLOOR
+        final = self._look(photo, moved[kept])
+        votes = candidates.scores[kept] ** FIRST_STAGE_POWER * np.exp(final.scores.clip(-30, 30))
+        return Detections(final.boxes, votes, final.angles)
+
+    def _look(self, photo: Photo, found: Detections) -> Detections:
+        """Return the boxes, corrected, with the margins that they had before the correction."""
+        outputs = np.empty((len(found), 5))
+        for start in range(0, len(found), _BATCH):
+            rows = slice(start, start + _BATCH)
+            patches = photo.patches(found[rows], self.features.size, CONTEXT)
+            outputs[rows] = self.features.transform(patches) @ self.weights + self.bias
+        return Detections(corrected(found, outputs[:, 1:]), outputs[:, 0], found.angles)
 
     def save(self, path: str | Path) -> None:
         """Write arrays and JSON, with a format version."""
@@ -85,6 +92,12 @@ class SecondStage:
             return cls(features, weights, bias, dict(meta["training"]))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{path}: a damaged {KIND} ({error}).") from error
+
+
+def choose_candidates(proposals: Detections) -> Detections:
+    """Return the proposals worth scoring, each with the summed scores of its near twins."""
+    scores = proposals.scores.clip(MIN_SCORE)
+    return pool(Detections(proposals.boxes, scores, proposals.angles), THINNING)
 
 
 def box_corrections(found: Detections, targets: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Fitting a second stage to patches: the SVM, with hard negatives, and the box correction."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +14,12 @@ from limen.detect._second_stage import SecondStage
 from limen.errors import InputError
 from limen.features import ImageFeatures
 from limen.learn import HumanWeightedSVC
-from limen.parallel import progress
 
 LOSSES = ("human", "squared", "margin", "hinge")
 MIN_FACES = 10
 # Each of faces, negatives and corrected boxes keeps at most this many feature values in memory.
 MAX_VALUES = 60_000_000
 RIDGE = 1.0
-_BATCH = 1024
 
 Rows = NDArray[np.float32]
 
@@ -48,17 +47,24 @@ class Prepared:
 
 
 def prepare(
-    examples: Examples, features: ImageFeatures, *, c: float, rounds: int, seed: int
+    examples: Examples,
+    features: ImageFeatures,
+    miners: Iterable[Callable[[SecondStage], Pixels]],
+    *,
+    c: float,
+    seed: int,
 ) -> Prepared:
     """Fit the box correction, and choose the SVM's rows.
 
-    Negatives start as a random sample. Each round fits a hinge SVM, scores all the background,
-    and keeps the patches inside the margin, hardest first.
+    Each miner is one round: it is given the hinge SVM so far, and returns patches of background
+    that fool it. If there are too many to keep, the easiest negatives give way.
     """
     rng = np.random.default_rng(seed)
-    limit = MAX_VALUES // features.transform([]).shape[1]
-    faces, background = (np.flatnonzero(examples.labels == label) for label in (1, -1))
-    near = rng.permutation(np.flatnonzero(examples.labels >= 0))[:limit]
+    limit = max(MIN_FACES, MAX_VALUES // features.transform([]).shape[1])
+    faces, background, near = (
+        rng.permutation(np.flatnonzero(members))[:limit]
+        for members in (examples.labels == 1, examples.labels == -1, examples.labels >= 0)
+    )
     if min(len(faces), len(background)) < MIN_FACES:
         raise InputError(
             f"Too little to train on: {len(faces)} patches of faces and {len(background)} of "
@@ -66,24 +72,20 @@ def prepare(
         )
     boxes = Ridge(RIDGE, copy_X=False)
     boxes.fit(features.transform(examples.patches[near]), examples.corrections[near])
-    positives = features.transform(examples.patches[rng.permutation(faces)[:limit]])
-    chosen = rng.permutation(background)[: len(positives) // 2]
-    mined: list[int] = []
-    for step in progress(range(rounds + 1), "Mining hard negatives"):
-        rows = np.vstack([positives, features.transform(examples.patches[chosen])])
-        is_face = np.arange(len(rows)) < len(positives)
-        if step == rounds:
-            break
-        svm = HumanWeightedSVC(loss="hinge", C=c, tol=0.05).fit(rows, is_face)
-        batches = np.split(background, range(_BATCH, len(background), _BATCH))
-        margins = np.concatenate(
-            [svm.decision_function(features.transform(examples.patches[at])) for at in batches]
-        )
-        count = np.clip(np.count_nonzero(margins > -1.1), len(chosen), limit)
-        hardest = background[np.argsort(-margins, kind="stable")[:count]]
-        mined.append(len(np.setdiff1d(hardest, chosen)))
-        chosen = hardest
-    return Prepared(features, rows, is_face, c, boxes.coef_.T, boxes.intercept_, mined)
+    rows = features.transform(examples.patches[np.concatenate([faces, background])])
+    is_face = np.arange(len(rows)) < len(faces)
+    prepared = Prepared(features, rows, is_face, c, boxes.coef_.T, boxes.intercept_, [])
+    for mine in miners:
+        model = fit_second_stage(prepared, loss="hinge")
+        hard = mine(model)
+        new = features.transform(hard[rng.permutation(len(hard))[: limit * 2 // 3]])
+        margins = rows @ model.weights[:, 0]
+        margins[: len(faces)] = np.inf
+        kept = np.argsort(-margins, kind="stable")[: len(faces) + limit - len(new)]
+        rows = np.vstack([rows[kept], new])
+        is_face = np.arange(len(rows)) < len(faces)
+        prepared = replace(prepared, rows=rows, is_face=is_face, mined=[*prepared.mined, len(new)])
+    return prepared
 
 
 def fit_second_stage(

@@ -1,21 +1,17 @@
 """`limen train-detector`: a second stage from photos, their faces, and annotated patches."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from limen.detect._boxes import Detections
-from limen.detect._detector import FaceDetector, Proposer
-from limen.detect._examples import Examples, collect_examples, join_examples
+from limen.detect._detector import FaceDetector
 from limen.detect._photo import Photo, Pixels
-from limen.detect._regions import Regions
 from limen.detect._second_stage import CONTEXT
-from limen.detect._training import LOSSES, Annotated, fit_second_stage, prepare
+from limen.detect._training import LOSSES, Annotated, fit_second_stage
 from limen.errors import InputError
 from limen.features import make_features
 from limen.io import read_image, staged_file
@@ -23,14 +19,13 @@ from limen.io._files import PathLike
 from limen.io._images import resize
 from limen.parallel import cluster
 from limen.workflows._face_files import locate_photos, read_truth
-from limen.workflows._first_stage import choose_first_stage, map_photos
+from limen.workflows._first_stage import choose_first_stage
+from limen.workflows._mining import cut_photos, prepare_from
 from limen.workflows._samples import Describer
 from limen.workflows._training_set import CostOptions, read_training_set
 
 _FEATURES = ("hog", "sift", "bio", "pixels")
 _FACE_LABELS = ("face", "faces", "present", "yes", "true", "1")
-# The background patches to mine from, over all photos; and the fewest and most from one photo.
-_POOL, _PER_PHOTO = 100_000, (5, 300)
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ def train_detector(
     method: str = "human",
     features: str = "hog",
     size: int | None = None,
-    c: float = 1.0,
+    c: float = 4.0,
     rounds: int = 2,
     proposals: PathLike | None = None,
     yunet: PathLike | None = None,
@@ -75,7 +70,7 @@ def train_detector(
     """Train a second stage on the photos that the ground truth names, and save it as `out`.
 
     `patches` is a folder of extra faces and non-faces, with their `labels` and, in
-    `annotations`, their human costs. `rounds` of mining replace random negatives by hard ones.
+    `annotations`, their human costs. `rounds` of mining add the background that fools the model.
     """
     for option, value, choices in (("method", method, LOSSES), ("features", features, _FEATURES)):
         if value not in choices:
@@ -99,45 +94,17 @@ def train_detector(
             annotated, source, left_out = read_patches(
                 patches, labels, costs, describer.size, target=target, find_faces=find_faces
             )
-        work = partial(_cut, first.proposer, describer.size, negatives_per_photo(len(photos)))
-
-        def task(name: str) -> tuple[Regions, Detections | None, list[int]]:
-            return faces.regions[name], first.boxes_of(name), photo_seed(seed, name)
-
-        cut = map_photos(work, photos, task, left_out, jobs=jobs, description="Cutting patches")
-        parts = [examples for _, examples in cut]
-        if not parts:
+        cut = cut_photos(
+            photos, faces.regions, first, describer.size, left_out, seed=seed, jobs=jobs
+        )
+        if not cut:
             raise InputError(f"No image could be read. {next(reversed(left_out.values()))}")
-        record = {"photos": len(parts), "truth": faces.digest(), "cost": source, "seed": seed}
-        examples = join_examples(parts)
-        del parts
-        prepared = prepare(examples, describer, c=c, rounds=rounds, seed=seed)
+        record = {"photos": len(cut), "truth": faces.digest(), "cost": source, "seed": seed}
+        prepared = prepare_from(cut, describer, c=c, rounds=rounds, seed=seed, jobs=jobs)
         model = fit_second_stage(prepared, annotated, loss=method)
         model = replace(model, training={**record, **model.training})
         model.save(stage)
     return DetectorTrainingResult(Path(out), dict(model.training), left_out)
-
-
-def negatives_per_photo(photos: int) -> int:
-    """Return how many background patches to cut from each of so many photos."""
-    return int(np.clip(_POOL // photos, *_PER_PHOTO))
-
-
-def photo_seed(seed: int, name: str) -> list[int]:
-    """Return a seed that depends on no other photo, and so not on the workers either."""
-    return [seed, zlib.crc32(name.encode(errors="replace"))]
-
-
-def _cut(
-    proposer: Proposer,
-    size: int,
-    negatives: int,
-    image: Pixels,
-    task: tuple[Regions, Detections | None, list[int]],
-) -> Examples:
-    truth, given, seed = task
-    found, rng = proposer(image) if given is None else given, np.random.default_rng(seed)
-    return collect_examples(image, truth, found, size=size, negatives=negatives, rng=rng)
 
 
 def read_patches(
@@ -148,6 +115,7 @@ def read_patches(
     *,
     target: str = "label",
     find_faces: bool = False,
+    context: float = CONTEXT,
 ) -> tuple[Annotated, str | None, dict[str, str]]:
     """Return the patches, a description of their costs, and the cause for each one left out."""
     if not Path(folder).is_dir():
@@ -168,15 +136,15 @@ def read_patches(
             f"The values are: {', '.join(np.unique(table.labels))}."
         )
     cut = [
-        _patch(read_image(Path(folder) / name), size, crop=find_faces and face)
+        _patch(read_image(Path(folder) / name), size, context, crop=find_faces and face)
         for name, face in zip(table.names, is_face, strict=True)
     ]
     return Annotated(np.array(cut), is_face, table.cost), table.cost_source, table.left_out
 
 
-def _patch(image: Pixels, size: int, *, crop: bool) -> Pixels:
+def _patch(image: Pixels, size: int, context: float, *, crop: bool) -> Pixels:
     """Return the image, or its likeliest face framed as the second stage frames one."""
     found = FaceDetector(threshold=0.5).detect(image) if crop else Detections()
     if len(found):
-        return np.asarray(Photo(image).patches(found[:1], size, CONTEXT)[0])
+        return np.asarray(Photo(image).patches(found[:1], size, context)[0])
     return resize(image, (size, size))
