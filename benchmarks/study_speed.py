@@ -142,9 +142,12 @@ async def measure_load(address, bare_address, database):
         f"Errors with {PARTICIPANTS} participants, each fetching and answering once a second",
         sum(client.errors for client in ours),
         at_most=0,
-        detail=f"{len(waits)} answers in {time.perf_counter() - start:.1f} s; acknowledged in "
-        f"{np.median(waits):.0f} ms at the median, {np.percentile(waits, 99):.0f} ms at 99%",
+        detail=f"{len(waits)} answers, acknowledged in {np.median(waits):.0f} ms at the median "
+        f"and {np.percentile(waits, 99):.0f} ms at the 99th percentile",
     )
+    # The participants begin at random within the first second.
+    pace = LOAD_SECONDS / (time.perf_counter() - start - 1)
+    report("Pace kept, answers a second for each participant", pace, at_least=0.95)
     rates = [(await saturate(ours), await saturate(bare)) for _ in range(3)]
     best = np.max(rates, axis=0)
     detail = f"{best[0]:.0f} answers/s against {best[1]:.0f}"

@@ -1,5 +1,6 @@
 """`limen study`: make, rehearse, serve and export a browser study."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -102,6 +103,9 @@ def _parse_assignment(assignment: str) -> tuple[str, Any]:
     key, equals, text = assignment.partition("=")
     if not equals:
         raise InputError(f"--set takes KEY=VALUE, such as display.duration_ms=100: '{assignment}'.")
+    # TOML would read a code such as 12E4 as a number.
+    if not re.fullmatch(r"""(?s)[\["'].*|true|false|-?[\d.]+""", text.strip()):
+        return key.strip(), text
     try:
         return key.strip(), tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

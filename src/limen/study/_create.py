@@ -18,7 +18,7 @@ from limen.parallel import parallel_map
 from limen.study._defaults import default_settings
 from limen.study._design import STUDY_FILE, Study, assemble
 from limen.study._export import EXPORT_COLUMNS
-from limen.study._media import CLIP_SUFFIXES, store_media
+from limen.study._media import store_media, stored_suffix
 from limen.study._settings import Settings, parse_settings
 from limen.study._stimuli import OWN_COLUMNS, read_stimuli, stimuli_of
 from limen.trials import PARADIGMS
@@ -46,31 +46,23 @@ def write_study(
     taken = (set(EXPORT_COLUMNS) | {"file"}) - {"image", "truth"}
     rows = table.fillna("").astype(str).rename(columns=str.lower)
     rows = rows.rename(columns={name: f"stimulus_{name}" for name in taken})
-    stems = [f"{number:07d}" for number in range(1, len(rows) + 1)]
+    rows["file"] = [
+        f"{number:07d}{stored_suffix(files[name])}" for number, name in enumerate(rows["image"], 1)
+    ]
 
     # A dry run finds mistakes before the slow copying.
-    suffixes = [
-        ".mp4" if files[n].suffix.lower() in CLIP_SUFFIXES else ".png" for n in rows["image"]
-    ]
-    expected = stimuli_of(rows.assign(file=list(map(str.__add__, stems, suffixes))), source=source)
+    expected = stimuli_of(rows, source=source)
     document = _nested(default_settings(paradigm, expected, settings or {}, target=target))
     chosen = parse_settings(document, source="The new study")
     assemble(folder, chosen, expected, source="The new study")
 
     (folder / "stimuli").mkdir()
-    copies = [
-        (files[name], folder / "stimuli" / stem)
-        for name, stem in zip(rows["image"], stems, strict=True)
-    ]
-    stored = list(parallel_map(_try_store, copies, jobs=jobs, description="Copying", threads=True))
-    left_out = {
-        name: str(result)
-        for name, result in zip(rows["image"], stored, strict=True)
-        if isinstance(result, InputError)
-    }
+    copies = [(files[row.image], folder / "stimuli" / row.file) for row in expected]
+    causes = parallel_map(_try_store, copies, jobs=jobs, description="Copying", threads=True)
+    left_out = {row.image: cause for row, cause in zip(expected, causes, strict=True) if cause}
     if len(left_out) == len(rows):
         raise InputError(next(iter(left_out.values())))
-    rows = rows.assign(file=stored)[~rows["image"].isin(left_out)]
+    rows = rows[~rows["image"].isin(left_out)]
     first = [column for column in OWN_COLUMNS if column in rows]
     write_table(folder / "stimuli.csv", rows[first + [c for c in rows if c not in first]])
     try:
@@ -87,11 +79,13 @@ def write_study(
     return study, left_out
 
 
-def _try_store(copy: tuple[Path, Path]) -> str | InputError:
+def _try_store(copy: tuple[Path, Path]) -> str:
+    """Return the cause of a failure, or else nothing."""
     try:
-        return store_media(*copy)
+        store_media(*copy)
     except InputError as error:
-        return error
+        return str(error)
+    return ""
 
 
 def _nested(by_dotted_key: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,8 @@ def default_settings(
     if any(row.is_clip for row in stimuli):
         settings |= {"display.duration_ms": 0, "trials.catch_duration_ms": 0}
         settings |= {"display.size_px": 480}
+        for key in ("title", "instructions", "question"):
+            settings[key] = settings[key].replace("picture", "clip").replace(" for a moment", "")
     marked = Counter(row.role for row in stimuli)
     for role, most in (("practice", 10), ("catch", 20)):
         if marked[role]:
@@ -134,9 +136,9 @@ def _pairs(
     noun = _noun(present or "target", target)
     return {
         "title": "Compare two",
-        "instructions": "You will see two pictures side by side. Read the question, "
+        "instructions": "You will see two pictures at a time. Read the question, "
         "and choose the one that fits it better.\n\nGuess if you are not sure.",
-        "question": f"Which one shows more of {noun}?",
+        "question": f"Which one shows {'' if noun == 'a face' else 'more of '}{noun}?",
         "answers.present": present,
         "display.fixation_ms": 0,
         "trials.per_block": 50,

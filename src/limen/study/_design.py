@@ -192,14 +192,12 @@ def _mistakes(study: Study) -> Iterator[str]:
         for column in set(columns) - set(stimuli[0].conditions):
             known = ", ".join(stimuli[0].conditions) or "none"
             yield f"trials.{key}: stimuli.csv has no condition '{column}'. It has: {known}."
-    clip_types = {row.media_type for row in stimuli if row.is_clip}
-    if clip_types and any(study.durations):
+    has_clips = any(row.is_clip for row in stimuli)
+    if has_clips and any(study.durations):
         key = "pilot" if study.pilot else "display"
         yield f"{key}.duration_ms: clips play until the answer, and cannot be given a duration."
-    if clip_types and trials.catch_duration_ms:
+    if has_clips and trials.catch_duration_ms:
         yield "trials.catch_duration_ms: clips play until the answer, so it must be 0."
-    if len(clip_types) > 1:
-        yield "stimuli.csv: MP4 and WebM are mixed, and a format could betray an answer. Use one."
 
 
 def warn_if_cut_short(study: Study) -> None:

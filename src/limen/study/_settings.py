@@ -1,6 +1,7 @@
 """The study file: its keys, their limits, and messages that name the key at fault."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,12 +26,21 @@ MAX_SESSION_TRIALS = 5000
 Paradigm = Literal["present-absent", "forced-choice", "pairs", "line-up", "label"]
 
 _NAMED_KEYS = ("space", "enter", "arrowleft", "arrowright", "arrowup", "arrowdown")
+_SLIPS = {
+    r"[=\[,]\s*[“”„‘’«]": 'Use straight quotes: "like this".',
+    r"^[^\"']*[\xa0\u202f]": "Retype the spaces: one of them is a no-break space.",
+    r"=\s*\d+,\d": "Write a number with a decimal point, and a list in [brackets].",
+    r"=\s*[\d.]+\s*(m?s|px|%)": "Give the number alone, without its unit.",
+    r"=\s*(?!true|false)(?i:true|false|yes|no)\s*$": "Write true or false, in lower case.",
+    r"=\s*\[?(?!true|false)[^\W\d]": 'Put text in quotes: "like this".',
+    r"\\": "Write a backslash twice.",
+}
 
 
 def _as_word(value: object) -> object:
     """Let a class or a key be typed as a bare number."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return f"{value:g}"
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e15:
+        return str(value).removesuffix(".0")
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
@@ -178,10 +188,21 @@ class Settings(_Section):
 
 def read_document(path: Path) -> dict[str, Any]:
     """Return a study file's content, unchecked."""
+    text = read_text(path, max_bytes=MAX_FILE_BYTES)
     try:
-        return tomllib.loads(read_text(path, max_bytes=MAX_FILE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML. {error}.") from error
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML. {error}.{_faulty_line(text, error)}") from error
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    """Quote the line that the parser names, with the remedy for the usual slips."""
+    number = re.search(r"at line (\d+)", str(error))
+    if number is None:
+        return ""
+    line = text.split("\n")[int(number[1]) - 1]
+    remedy = next((remedy for slip, remedy in _SLIPS.items() if re.search(slip, line)), "")
+    return f"\n  {line.strip()[:100]}\n  {remedy}".rstrip()
 
 
 def parse_settings(document: Mapping[str, Any], *, source: str) -> Settings:
@@ -212,6 +233,8 @@ def _all_keys() -> list[str]:
 
 def _describe(fault: Mapping[str, Any]) -> str:
     key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "model_type":
+        return f"{key}: this is a section. Write [{key}], with its keys on the lines below."
     if fault["type"] == "missing":
         return f"{key}: this key is missing."
     if fault["type"] == "extra_forbidden":

@@ -9,7 +9,7 @@ from limen.errors import InputError
 from limen.io import class_column, find_column, match_images, numeric_column, read_labels
 from limen.io._files import PathLike, list_files
 from limen.io._images import IMAGE_SUFFIXES
-from limen.study._media import CLIP_SUFFIXES
+from limen.io._video import VIDEO_SUFFIXES
 from limen.study._stimuli import ROLES
 
 _log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def gather_sources(
 
 
 def _list_media(folder: PathLike) -> list[str]:
-    names = list_files(folder, IMAGE_SUFFIXES | CLIP_SUFFIXES)
+    names = list_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     if not names:
         raise InputError(f"{folder}: no images or clips here (such as JPEG, PNG, MP4 or WebM).")
     return names

@@ -10,7 +10,6 @@ import pandas as pd
 from limen.errors import InputError
 from limen.io import class_column, read_table
 
-MEDIA_TYPES = {".png": "image/png", ".mp4": "video/mp4", ".webm": "video/webm"}
 OWN_COLUMNS = ("image", "file", "truth", "role")
 # The part that a row plays, by each of its accepted spellings.
 ROLES = {
@@ -22,7 +21,7 @@ ROLES = {
     "control": "catch",
     "gallery": "gallery",
 }
-_STORED_NAME = re.compile(r"[\w-]+\.(png|mp4|webm)")
+_STORED_NAME = re.compile(r"[\w-]+\.(png|mp4)")
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,11 @@ class Stimulus:
 
     @property
     def media_type(self) -> str:
-        return MEDIA_TYPES[self.file[self.file.rfind(".") :]]
+        return "video/mp4" if self.is_clip else "image/png"
 
     @property
     def is_clip(self) -> bool:
-        return self.media_type.startswith("video")
+        return self.file.endswith(".mp4")
 
 
 def read_stimuli(path: Path) -> list[Stimulus]:
@@ -50,7 +49,7 @@ def read_stimuli(path: Path) -> list[Stimulus]:
     for line, name in table["file"].items():
         if not _STORED_NAME.fullmatch(name) or not (path.parent / "stimuli" / name).is_file():
             raise InputError(
-                f"{path}, line {line}: '{name}' is no PNG, MP4 or WebM file in the stimuli folder."
+                f"{path}, line {line}: '{name}' is no PNG or MP4 file in the stimuli folder."
             )
     return stimuli_of(table, source=str(path))
 

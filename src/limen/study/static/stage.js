@@ -55,6 +55,7 @@ export class Stage {
     };
     const classes = captions.map((caption) => add(caption));
     byId("answers").append(...(ordinal ? [element("div", "scale", ...classes)] : classes));
+    byId("answers").classList.toggle("many", classes.length > 4);
     if (canAbstain) byId("answers").append(add("Cannot tell", "unsure"));
   }
 
