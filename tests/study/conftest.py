@@ -23,7 +23,7 @@ RESEARCHER_TOKEN = "a-token-for-the-tests"
 
 @pytest.fixture(scope="session")
 def sources(tmp_path_factory):
-    """A folder with `images` and `labels.csv`: 12 faces and 24 others, by 18 people, at 2 levels."""
+    """`images` and `labels.csv`: 12 faces and 24 others, of 18 people, at 2 levels."""
     folder = tmp_path_factory.mktemp("sources")
     names = [f"secret_{n:02d}.{'png' if n % 3 else 'bmp'}" for n in range(N_IMAGES)]
     for n, name in enumerate(names):
@@ -77,7 +77,8 @@ class Participant:
         return self._running.store.find(self.token).plan
 
     def answer(self, number, choice=0, **fields):
-        body = {"choice": choice, "rt_ms": 500, "frames_shown": 3, "refresh_hz": 60, **fields}
+        frames = round(self.started.json()["trials"][number - 1]["duration_ms"] * 0.06)
+        body = {"choice": choice, "rt_ms": 500, "frames_shown": frames, "refresh_hz": 60, **fields}
         return self.request("PUT", f"api/trials/{number}", json=body)
 
     def finish(self, choose=lambda trial: trial.answers.index(trial.truth), **fields):
@@ -135,3 +136,15 @@ def write_clip():
             clip.mux(stream.encode())
 
     return write
+
+
+@pytest.fixture(scope="session")
+def edit():
+    """Return a function that replaces the first `old` in one of a study's files."""
+
+    def replace(folder, old, new, name="study.toml"):
+        text = (folder / name).read_text("utf-8")
+        assert old in text
+        (folder / name).write_text(text.replace(old, new, 1), "utf-8")
+
+    return replace

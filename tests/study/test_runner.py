@@ -2,9 +2,13 @@
 
 import random
 
+import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
+from limen.study._progress import summarise
 from limen.trials import split_alternatives
+from limen.workflows._study import new_study_from_table
 
 QUICK = {
     "display__fixation_ms": 0,
@@ -136,12 +140,12 @@ def test_the_export_names_the_picture_chosen(make_study, run_study, open_page, p
         assert [[number_of(name)] for name in table["truth"]] == faces
 
 
-@pytest.mark.parametrize(("suffix", "codec"), [("mp4", "libx264"), ("webm", "libvpx-vp9")])
 def test_clips_play_and_take_labels_on_a_scale(
-    make_study, run_study, open_page, write_clip, tmp_path, suffix, codec
+    make_study, run_study, open_page, write_clip, tmp_path
 ):
-    for n in (10, 30, 50):
-        write_clip(tmp_path / "clips" / f"secret_{n}.{suffix}", 4 * n, codec)
+    write_clip(tmp_path / "clips" / "secret_10.mp4", 40, "libx264")
+    write_clip(tmp_path / "clips" / "secret_30.webm", 120, "libvpx-vp9")
+    write_clip(tmp_path / "clips" / "secret_50.avi", 200, "mpeg4")
     scale = {"answers__choices": ["alert", "drowsy", "asleep"], "answers__ordinal": True}
     running = run_study(make_study("label", labelled=False, images=tmp_path / "clips", **scale))
     page = open_page(running)
@@ -156,6 +160,39 @@ def test_clips_play_and_take_labels_on_a_scale(
     assert list(table["response"]) == ["asleep", "cannot tell", "alert"]
     assert list(table["image"].map(number_of)) == pytest.approx(seen, abs=1)
     assert set(table["truth"]) == {""}
+
+
+def test_pairs_of_clips_play_together(run_study, open_page, write_clip, tmp_path):
+    names = [f"secret_{n}.mp4" for n in (10, 20, 30, 40)]
+    for name in names:
+        write_clip(tmp_path / name, 4 * number_of(name), "libx264")
+    table = pd.DataFrame({"image": names, "truth": [1, 5, 4, 2], "pair": list("aabb")})
+    files = {name: tmp_path / name for name in names}
+    running = run_study(new_study_from_table("pairs", table, files, out=tmp_path / "study").folder)
+    page = open_page(running)
+    begin(page)
+    chosen = []
+    for counter in (1, 2):
+        chosen.append(shown_in(page, counter)[1])
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('video')].filter(v => v.currentTime).length == 2"
+        )
+        page.keyboard.press("2")
+    page.wait_for_selector("#end")
+    trials = running.export()
+    assert list(trials["response"].map(number_of)) == pytest.approx(chosen, abs=1)
+    assert set(trials["truth"]) == {"secret_20.mp4", "secret_30.mp4"}
+
+
+@pytest.mark.parametrize("size", [(360, 640), (667, 340)])
+def test_every_answer_is_in_view_on_a_phone(make_study, run_study, open_page, size):
+    classes = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship"]
+    running = run_study(make_study("label", labelled=False, answers__choices=[*classes, "truck"]))
+    page = open_page(running, **PHONE | {"viewport": {"width": size[0], "height": size[1]}})
+    begin(page)
+    shown_in(page, 1)
+    for selector in (".stimulus", *(f"[data-choice='{choice}']" for choice in range(11))):
+        expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
 
 
 def test_ten_ms_is_one_frame_and_the_real_duration_is_recorded(make_study, run_study, open_page):
@@ -241,6 +278,30 @@ def test_a_trial_waits_for_a_slow_image(make_study, run_study, open_page):
     assert list(table["response"]) == ["face", "nonface"]
 
 
+def test_thirty_seconds_offline_lose_nothing(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK | {"trials__per_block": 8}))
+    page = open_page(running)
+    with page.expect_event("requestfinished", lambda sent: "trials/8/stimuli" in sent.url):
+        page.click("#consent .primary")
+    page.click("#instructions .primary")
+    page.context.set_offline(True)
+    seen = []
+    for counter, key in enumerate("100101", start=1):
+        seen += shown_in(page, counter)
+        page.keyboard.press(key)
+        page.wait_for_timeout(5000)
+    assert page.is_visible("#connection")
+    assert summarise(running.store).trials == 0
+
+    page.context.set_offline(False)
+    answer_all(page, (7, 8))
+    page.wait_for_selector("#end")
+    assert not page.is_visible("#connection")
+    table = running.export()
+    assert "".join(table["response"].map({"face": "1", "nonface": "0"})) == "10010111"
+    assert list(table["image"].map(number_of))[:6] == seen
+
+
 def test_answers_given_offline_survive_even_a_closed_tab(make_study, run_study, open_page):
     running = run_study(make_study(**QUICK))
     page = open_page(running)
@@ -269,8 +330,7 @@ def test_answers_given_offline_survive_even_a_closed_tab(make_study, run_study, 
 
 
 def test_a_lost_reply_is_retried_and_the_end_redirects(make_study, run_study, open_page):
-    folder = make_study(**QUICK | {"trials__per_block": 2}, recruitment__redirect="http://x/")
-    running = run_study(folder)
+    running = run_study(make_study(**QUICK | {"trials__per_block": 2}))
     target = running.address + "api/study?cc=C0DE"
     settings = running.store.study.settings
     object.__setattr__(settings.recruitment, "redirect", target)
