@@ -1,0 +1,254 @@
+"""What follows a release: `limen label`, `limen proof` and `limen withdraw`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limen.cli._options import Force, Images, Jobs, Labels, OutFile, OutFolder, Seed, finish, say
+from limen.cli._protect import Background, Categorical, Faces, FindFaces, Hide, Person, Window
+
+app = typer.Typer()
+_label = typer.Typer(no_args_is_help=True, help="Get private images labelled.")
+_proof = typer.Typer(no_args_is_help=True, help="Test a filter on people, for an ethics board.")
+app.add_typer(_label, name="label")
+app.add_typer(_proof, name="proof")
+
+Release = Annotated[
+    Path, typer.Argument(metavar="PROTECTED", help="The folder that protect or apply wrote.")
+]
+Keep = Annotated[list[str], typer.Option(metavar="COL", help="A label to collect. Repeatable.")]
+KnownLabels = Annotated[
+    Path | None, typer.Option("--labels", metavar="CSV", help="A table that says who is shown.")
+]
+
+
+@_label.command()
+def sample(
+    images: Images,
+    keep: Keep,
+    out: OutFolder,
+    labels: KnownLabels = None,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="A column to add for a label to hide.")
+    ] = None,
+    person: Person = None,
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many to label.")] = 100,
+    window: Window = 10.0,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Choose a small sample, spread across people, to label in-house.
+
+    Example: limen label sample faces --labels who.csv --person who --keep smile --out sample
+    """
+    options = {**locals(), "hide": hide or ()}
+    from limen.workflows._label_sample import sample_for_labelling
+
+    drawn = sample_for_labelling(**options)
+    spread = "people" if person and labels else "folders or recordings"
+    say(f"Chose {drawn.count:,} to label ({spread}: {drawn.groups:,}). See them in {drawn.page}")
+    say(f"Fill in the first rows of {drawn.labels}, and then run: limen label check")
+    finish(left_out=drawn.left_out)
+
+
+@_label.command()
+def check(
+    images: Images,
+    labels: Labels,
+    keep: Keep,
+    hide: Hide,
+    out: OutFolder,
+    person: Person = None,
+    categorical: Categorical = None,
+    find_faces: FindFaces = False,
+    faces: Faces = None,
+    min_auc: Annotated[float, typer.Option(help="What a filter must surely reach.")] = 0.7,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Say whether the labels so far are enough to fit a filter.
+
+    Example: limen label check faces --labels sample/labels.csv --keep smile --hide sex --out check
+    """
+    options = {**locals(), "categorical": categorical or ()}
+    from limen.workflows._label_check import check_labels
+
+    result = check_labels(**options)
+    say("\n".join((*result.sentences, f"Report: {result.report}")))
+    finish(left_out=result.left_out, passed=result.enough)
+
+
+@_label.command()
+def study(
+    release: Release,
+    question: Annotated[str, typer.Option(metavar="TEXT", help="What labellers are asked.")],
+    out: OutFolder,
+    choices: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The answers to choose from.")
+    ] = None,
+    pairs: Annotated[
+        bool, typer.Option("--pairs", help="Compare two at a time, which gives a scale.")
+    ] = False,
+    audit: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An audit of these files, made separately.")
+    ] = None,
+    override: Annotated[
+        str | None,
+        typer.Option(metavar="REASON", help="Go ahead without a passing audit, on the record."),
+    ] = None,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Turn an audited release into a labelling study, which holds no key and no original.
+
+    Example: limen label study out --question "Is this a smile?" --choices yes,no --out study
+    """
+    options = {**locals(), "choices": choices.split(",") if choices else ()}
+    from limen.workflows._label_study import new_labelling_study
+
+    made = new_labelling_study(**options)
+    say(f"Made a {made.study.paradigm} study of {made.study.stimuli:,} filtered files.")
+    if made.overridden:
+        say(f"It was made although {made.overridden}. Your reason is on record.")
+    say(f"Review the wording in {out / 'study.toml'}, and then run: limen study serve {out}")
+    finish(left_out=made.study.left_out)
+
+
+@_label.command("map")
+def map_back(
+    release: Release,
+    labels: Annotated[
+        Path, typer.Argument(metavar="LABELS", help="What annotate wrote, or any table of labels.")
+    ],
+    out: OutFile,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="A name for the label's column.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Put labels of released files back on the original names and times.
+
+    Example: limen label map out annotations --target smile --out smiles.csv
+    """
+    from limen.workflows._label_study import map_labels
+
+    mapped = map_labels(release, labels, out=out, target=target, force=force)
+    say(f"Wrote {len(mapped.table):,} rows to {out}.")
+    if mapped.unlabelled:
+        say(f"Released files that have no label yet: {mapped.unlabelled:,}.")
+    if mapped.withdrawn:
+        say(f"Withdrawn files, whose labels were dropped: {mapped.withdrawn:,}.")
+
+
+@_proof.command()
+def new(
+    release: Annotated[Path, typer.Argument(metavar="PROTECTED", help="What protect wrote.")],
+    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="The originals, or stand-ins.")],
+    labels: Labels,
+    out: OutFolder,
+    person: Person = None,
+    categorical: Categorical = None,
+    stand_ins: Annotated[
+        bool, typer.Option("--stand-ins", help="IMAGES show other people, who consented.")
+    ] = False,
+    faces: Faces = None,
+    background: Background = "none",
+    questions: Annotated[
+        int | None, typer.Option(metavar="N", help="In each study; enough to settle it by default.")
+    ] = None,
+    judgments: Annotated[int, typer.Option(metavar="N", help="For each question.")] = 10,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="The accuracy allowed above chance; the audit's by default."),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Make the studies that test a filter on people. They show clear faces.
+
+    Example: limen proof new out volunteers --labels volunteers.csv --stand-ins --out proof
+    """
+    options = {**locals(), "categorical": categorical or ()}
+    from limen.workflows._proof import new_proof
+
+    made = new_proof(**options)
+    say("\n".join(made.sentences))
+    say(f"In all, {made.judgments:,} judgments. Review each study.toml, and serve each study:")
+    for port, folder in enumerate(made.studies, start=8000):
+        say(f"  limen study serve {folder} --port {port}")
+    say(f"When they are done, run: limen proof report {release} {out}")
+    finish(left_out=made.left_out)
+
+
+@_proof.command()
+def report(
+    release: Annotated[Path, typer.Argument(metavar="PROTECTED", help="What protect wrote.")],
+    proof: Annotated[Path, typer.Argument(metavar="PROOF", help="What proof new wrote.")],
+    trials: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CSV", help="Answers exported from elsewhere. Repeatable."),
+    ] = None,
+) -> None:
+    """Add people's results to the audit's report, and write the one-page summary.
+
+    Example: limen proof report out proof
+    """
+    from limen.workflows._proof_report import report_proof
+
+    result = report_proof(release, proof, trials=trials or ())
+    say("\n".join((f"Verdict with people: {result.verdict}", *result.sentences)))
+    say(f"Report: {result.report}\nFor an ethics board: {result.summary}")
+    finish(passed=result.verdict == "pass")
+
+
+@_proof.command()
+def summary(
+    report: Annotated[Path, typer.Argument(metavar="DIR", help="What protect or audit wrote.")],
+    out: OutFile,
+    force: Force = False,
+) -> None:
+    """Write one page with no faces in it, for an ethics board.
+
+    Example: limen proof summary out --out summary.html
+    """
+    from limen.workflows._proof_report import write_summary
+
+    say(f"For an ethics board: {write_summary(report, out=out, force=force)}")
+
+
+@app.command()
+def withdraw(
+    release: Release,
+    who: Annotated[
+        str | None, typer.Argument(metavar="[WHO]", help="The person, as --labels names them.")
+    ] = None,
+    labels: KnownLabels = None,
+    person: Annotated[
+        str, typer.Option(metavar="COL", help="The column that says who is shown.")
+    ] = "person",
+    images: Annotated[
+        list[str] | None,
+        typer.Option("--image", metavar="NAME", help="An original to withdraw. Repeatable."),
+    ] = None,
+    audits: Annotated[
+        list[Path] | None,
+        typer.Option("--audit", metavar="DIR", help="A separate audit to clear too. Repeatable."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Delete a person from a release, its key and its report.
+
+    Example: limen withdraw out p017 --labels labels.csv --person person
+    """
+    options = {**locals(), "images": images or (), "audits": audits or ()}
+    from limen.workflows import _withdraw
+
+    done = _withdraw.withdraw(**options)
+    say(f"Originals concerned: {len(done.images):,}. Files that remain: {done.remaining:,}.")
+    say(f"{'Would delete' if dry_run else 'Deleted'} these released files ({len(done.files):,}):")
+    say("\n".join(f"  {name}" for name in done.files))
+    say("\n".join(("What this cannot undo:", *(f"- {line}" for line in done.not_undone))))
