@@ -42,11 +42,11 @@ def progress(
 ) -> Iterator[Item]:
     """Yield `items`, advancing a progress bar if the caller asked for one."""
     display = _display.get()
-    if display is None or description is None:
-        yield from items
-        return
     if total is None and isinstance(items, Sized):
         total = len(items)
+    if display is None or description is None or total == 0:
+        yield from items
+        return
     if display.console.is_terminal:
         display.start()
     else:
