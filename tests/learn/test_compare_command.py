@@ -90,6 +90,13 @@ def test_costs_that_cannot_matter_are_pointed_out(stripes, limen):
     assert "Costs do not vary" in limen(line)
 
 
+def test_features_that_say_nothing_are_pointed_out(stripes, limen):
+    np.save("rows.npy", np.arange(48)[:, None] // 4)  # Each scene has both classes equally.
+    line = f"{COMPARE} --method margin --out out"
+    assert "Try other features" in limen(line.replace("images", "rows.npy"))
+    assert "Try other features" not in limen(f"{line} --size 16")
+
+
 def test_the_page_shows_a_planted_gain_and_keeps_text_as_text(tmp_path, browser):
     rows = np.random.default_rng(0).normal(size=(600, 20))
     np.save(tmp_path / "rows.npy", rows)

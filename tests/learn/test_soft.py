@@ -1,5 +1,8 @@
 """Soft labels, against the formula and a general optimiser."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -65,3 +68,13 @@ def test_cheap_samples_get_less_sure_predictions(inner):
 def test_an_estimator_without_weights_is_refused():
     with pytest.raises(InputError, match="does not take sample weights"):
         SoftLabelClassifier(KNeighborsClassifier()).fit(X, Y, cost=COST)
+
+
+def test_the_manual_s_network_learns_the_soft_labels():
+    pytest.importorskip("torch").manual_seed(0)
+    page, names = (Path(__file__).parents[2] / "docs" / "learn.md").read_text("utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    learned = names["network"](names["inputs"]).softmax(1).detach().numpy()
+    expected = 0.5 + names["cost"] / names["cost"].max() / 2
+    np.testing.assert_allclose(learned[np.arange(60), names["labels"]], expected, atol=0.05)

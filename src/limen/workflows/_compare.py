@@ -22,6 +22,8 @@ from limen.workflows._splits import predictions_table, read_predictions, splits_
 from limen.workflows._training_set import CostOptions, TrainingSet, read_training_set
 
 REPORT_VERSION = 1
+# The share of the gap from chance to perfect below which the arms have learned next to nothing.
+_NEAR_CHANCE = 0.15
 _OUTPUTS = ("report.html", "report.json", "splits.csv", "predictions.csv", "fits.csv")
 
 
@@ -123,6 +125,10 @@ def compare(
                 notes.append(f"{(~fits['converged']).sum()} fits did not converge: see fits.csv.")
         verdict = judge_predictions(data.labels, drawn, predicted, groups=data.groups)
         design = _design(data, drawn) | {"seed": seed, "notes": notes}
+        if max(verdict.accuracy.values()) < design["chance"] + _NEAR_CHANCE * (
+            1 - design["chance"]
+        ):
+            notes.append("No arm does much better than naming one class. Try other features.")
         if summary:
             source = str(features) if Path(images).is_dir() else str(images)
             design["features"] = f"{Path(source).name}, {data.rows.shape[1]:,} values"
