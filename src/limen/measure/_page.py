@@ -124,8 +124,8 @@ def _condition(series: list[Series]) -> dict[str, Any]:
 def _histogram(annotations: pd.DataFrame) -> str:
     figure, axes = new_figure(size=(6.2, 2.8))
     span = (max(0.0, annotations[["accuracy_raw", "accuracy"]].min(axis=None) - 0.01), 1.0)
-    axes.hist(annotations["accuracy_raw"], 40, span, color="#c3c9d1", label="raw share")
-    axes.hist(annotations["accuracy"], 40, span, histtype="step", lw=1.6, label="shrunk")
+    axes.hist(annotations["accuracy_raw"], bins=40, range=span, color="#c3c9d1", label="raw share")
+    axes.hist(annotations["accuracy"], bins=40, range=span, histtype="step", lw=1.6, label="shrunk")
     axes.set(xlabel="Accuracy", ylabel="Images")
     axes.legend(frameon=False)
     return figure_uri(figure)

@@ -16,15 +16,20 @@ def draw_profiles(
     levels = pd.concat(fitted.points["level"] for fitted, _ in lines.values()).drop_duplicates()
     numeric = pd.api.types.is_numeric_dtype(levels)
     names, column = sorted(levels), "corrected" if corrected else "accuracy"
-    handles = []
+    handles, logarithmic = [], numeric and is_geometric(np.array(names))
     for number, (fitted, colour) in enumerate(lines.values()):
         points, curve = fitted.points, fitted.curve
-        nudge = 0.08 * (number - (len(lines) - 1) / 2)
-        x = points["level"] if numeric else points["level"].map(names.index) + nudge
+        x = points["level"] if numeric else points["level"].map(names.index)
+        # Points stand a little apart, so that their bars do not hide each other.
+        nudge = 0.008 * (number - (len(lines) - 1) / 2)
+        if logarithmic:
+            apart = x * (names[-1] / names[0]) ** nudge
+        else:
+            apart = x + nudge * (np.ptp(names) if numeric else 10)
         reach = np.abs(points[[f"{column}_low", f"{column}_high"]].T - points[column])
         style = "o-" if numeric and curve is None else "o"
         handles.append(
-            axes.errorbar(x, points[column], reach, fmt=style, color=colour, ms=4, lw=1.2)
+            axes.errorbar(apart, points[column], reach, fmt=style, color=colour, ms=4, lw=1.2)
         )
         if curve is not None:
             fine = (np.geomspace if curve.log_scale else np.linspace)(x.min(), x.max(), 80)
@@ -33,7 +38,7 @@ def draw_profiles(
                 band = correct_for_chance(band, np.interp(fine, x, points["chance"]))
             axes.plot(fine, band[0], color=colour)
             axes.fill_between(fine, band[1], band[2], color=colour, alpha=0.13, linewidth=0)
-    if numeric and is_geometric(np.array(names)):
+    if logarithmic:
         axes.set_xscale("log")
         axes.minorticks_off()
     if not numeric:

@@ -15,7 +15,7 @@ Field = NDArray[np.float32]
 
 SPECTRUM_TOLERANCE = 0.02
 
-_ROUNDS = 300
+_FEWEST_ROUNDS, _MOST_ROUNDS = 15, 300
 _PHASORS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
 
 
@@ -26,22 +26,35 @@ def frequencies(shape: tuple[int, ...]) -> NDArray[np.complex128]:
 
 @lru_cache(maxsize=4)
 def _rings(shape: tuple[int, ...]) -> NDArray[np.intp]:
-    """Number the rings that are one cycle an image wide. The corners share the last."""
-    cycles = np.rint(np.abs(frequencies(shape)) * min(shape))
-    return cycles.clip(max=min(shape) // 2 + 1).astype(np.intp)
+    """Number the rings that are one cycle an image wide."""
+    return np.rint(np.abs(frequencies(shape)) * min(shape)).astype(np.intp)
 
 
 def _ring_sums(amplitude: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """Sum over the whole plane, in which most of a real FFT's columns stand for two."""
+    """Return each ring's summed amplitude and the root of its power, shape (2, n_rings).
+
+    Sums run over the whole plane, in which most of a real FFT's columns stand for two.
+    """
     twice = np.ones(amplitude.shape[1])
     twice[1 : (shape[1] + 1) // 2] = 2
-    return np.bincount(_rings(shape).ravel(), (amplitude * twice).ravel())
+    sums, power = (
+        np.bincount(_rings(shape).ravel(), (values * twice).ravel())
+        for values in (amplitude, amplitude**2)
+    )
+    return np.maximum([sums, np.sqrt(power)], 1.0)
+
+
+def _worst_band(ours: NDArray[np.float64], theirs: NDArray[np.float64], side: int) -> float:
+    """Compare ring sums. The corners, past half a cycle a pixel, count as one band."""
+    starts = np.arange(side // 2 + 2)
+    ratio = np.add.reduceat(ours, starts, axis=1) / np.add.reduceat(theirs, starts, axis=1)
+    return float(np.abs(ratio - 1).max())
 
 
 def spectrum_error(image: Pixels, source: Pixels) -> float:
-    """Return the largest relative gap in mean amplitude over rings one cycle an image wide."""
+    """Return the largest relative gap in mean or RMS amplitude, over rings one cycle wide."""
     ours, theirs = (_ring_sums(np.abs(fft.rfft2(x)), x.shape) for x in (image, source))
-    return float((np.abs(ours - theirs) / np.maximum(theirs, 1.0)).max())
+    return _worst_band(ours, theirs, min(image.shape))
 
 
 def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
@@ -54,22 +67,25 @@ def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
         raise InputError(f"Matched noise needs a grey image of 8×8 or more, not {image.shape}.")
     shape, rings = image.shape, _rings(image.shape)
     wanted = np.abs(fft.rfft2(image.astype(np.float32)))
-    wanted_sums = np.maximum(_ring_sums(wanted, shape), 1.0)
+    wanted_sums = _ring_sums(wanted, shape)
     spectrum = fft.rfft2(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
     spectrum[0, 0] = 1
-    gain, amplitude = np.ones(len(wanted_sums)), np.abs(spectrum)
+    gain, amplitude = np.ones(wanted_sums.shape[1]), np.abs(spectrum)
     best, least = image, np.inf
-    for _ in range(_ROUNDS):
+    for round_ in range(_MOST_ROUNDS):
         restoring = wanted * gain.astype(np.float32)[rings] / np.maximum(amplitude, 1e-9)
         noise = to_pixels(fft.irfft2(spectrum * restoring, shape))
         spectrum = fft.rfft2(noise.astype(np.float32))
         amplitude = np.abs(spectrum)
-        ratio = np.maximum(_ring_sums(amplitude, shape), 1.0) / wanted_sums
-        if (error := np.abs(ratio - 1).max()) < least:
+        sums = _ring_sums(amplitude, shape)
+        if (
+            round_ >= _FEWEST_ROUNDS
+            and (error := _worst_band(sums, wanted_sums, min(shape))) < least
+        ):
             best, least = noise, error
         if least < SPECTRUM_TOLERANCE / 2:
             break
-        gain = np.clip(gain / np.sqrt(ratio), 0.1, 3.0)
+        gain = np.clip(gain / np.sqrt((sums / wanted_sums).mean(axis=0)), 0.1, 3.0)
     return best
 
 
@@ -100,7 +116,7 @@ def with_luminance(values: Field, mean: float, contrast: float) -> Pixels:
 @lru_cache(maxsize=4)
 def _narrow_bands(shape: tuple[int, ...]) -> NDArray[np.intp]:
     """Number bands a sixth of an octave wide, or one ring where that is wider."""
-    return np.rint(6 * np.log2(np.maximum(_rings(shape), 1))).astype(np.intp)
+    return np.rint(6 * np.log2(_rings(shape).clip(1, min(shape) // 2))).astype(np.intp)
 
 
 def share_spectrum(images: Sequence[Field]) -> list[Field]:

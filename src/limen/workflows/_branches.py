@@ -33,6 +33,7 @@ from limen.workflows._viola_jones import viola_jones
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
 
 _SCENES_A_THICKET = 400
+_TEXTURE_STEPS = 60
 # A portrait's face is found in a small copy. Only the other photos get the slow search.
 _SEARCH_SIDES = (100, 160, 400)
 # The head around a cascade's square: left, top, width and height, in sides.
@@ -144,7 +145,7 @@ def _background(folder: Path, swatch: tuple[list[tuple[str, Box | None]], int]) 
     faces = [
         resize(_face(folder, *sources[i % len(sources)]), (TEXTURE_FACE,) * 2) for i in range(4)
     ]
-    return synthesise_texture(np.block([faces[:2], faces[2:]]), steps=60, seed=seed)
+    return synthesise_texture(np.block([faces[:2], faces[2:]]), steps=_TEXTURE_STEPS, seed=seed)
 
 
 def _locate(

@@ -64,7 +64,14 @@ def make_finder(
         )
         make = _CropMaker(Path(images).resolve(), size, missed, match_spectrum)
         files = write_images(
-            stage, make, recipes, total=len(names), jobs=jobs, batch=1, limit=count
+            stage,
+            make,
+            recipes,
+            total=len(names),
+            jobs=jobs,
+            batch=1,
+            limit=count,
+            why_none="No face was found" + " that Viola-Jones misses" * missed + ".",
         )
         if count is not None and len(files.manifest) < count:
             notes.append(f"The photos gave {len(files.manifest):,} of the {count:,} images asked.")

@@ -127,6 +127,7 @@ def write_images(
     jobs: int | None,
     batch: int = 8,
     limit: int | None = None,
+    why_none: str = "",
 ) -> Files:
     """Make, measure and save `total` recipes, stopping early once `limit` images are saved."""
     rows: list[dict[str, Any]] = []
@@ -151,7 +152,7 @@ def write_images(
         if len(rows) == limit:
             break
     if not rows:
-        raise InputError(f"No stimulus could be made. {next(iter(left_out.values()), '')}")
+        raise InputError(f"No stimulus could be made. {next(iter(left_out.values()), why_none)}")
     manifest = pd.DataFrame(rows).convert_dtypes()
     write_table(stage / "manifest.csv", manifest)
     return Files(manifest, cues, left_out)
