@@ -17,7 +17,7 @@ from scipy.optimize import linear_sum_assignment
 
 
 def read(text):
-    lines, regions = iter(text.strip().splitlines()), {}
+    lines, regions = iter(text.strip(" \n\x1a").splitlines()), {}
     for name in lines:
         count = int(next(lines))
         regions[name.strip()] = [list(map(float, next(lines).split())) for _ in range(count)]

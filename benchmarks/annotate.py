@@ -165,7 +165,7 @@ def labels():
     peers = {
         "majority": _crowd_kit("classification.majority_vote").MajorityVote,
         "dawid-skene": _crowd_kit("classification.dawid_skene").DawidSkene,
-        "glad": lambda: _crowd_kit("classification.glad").GLAD(n_iter=15),
+        "glad": _crowd_kit("classification.glad").GLAD,
     }
     rng, real = np.random.default_rng(3), pd.read_csv(DATA / "rapid-faces" / "trials.csv")
 
@@ -181,6 +181,7 @@ def labels():
         "skill and ease, 2 classes": lambda: _simulated_votes(rng, "glad", 2, 30, 5),
         "skill and ease, 4 classes": lambda: _simulated_votes(rng, "glad", 4, 30, 5),
     }
+    leads = {method: [] for method in peers}
     for name, draw in sets.items():
         inputs = [draw() for _ in range(6)]
         for method, peer in peers.items():
@@ -194,10 +195,14 @@ def labels():
                     )
                 scores.append([(found[truth.index] == truth).mean() for found in (ours, theirs)])
             ours, theirs = np.mean(scores, axis=0)
+            leads[method] += [100 * (first - second) for first, second in scores]
             error = np.diff(scores).std(ddof=1) / np.sqrt(len(scores))
             print(
                 f"{name}, {method}: {ours:.4f}, crowd-kit {theirs:.4f} (± {error:.4f})", flush=True
             )
+    for method, points in leads.items():
+        error = f"± {np.std(points, ddof=1) / np.sqrt(len(points)):.2f}"
+        report(f"Lead over crowd-kit in points, {method}", np.mean(points), detail=error)
     scores = []
     for _ in range(6):
         worth = pd.Series(rng.normal(0, 1.5, 60)).rename(str)

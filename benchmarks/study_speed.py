@@ -93,7 +93,11 @@ class Client:
             + body
         )
         head = await reader.readuntil(b"\r\n\r\n")
-        await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+        if b"chunked" in head:
+            while await reader.readexactly(int(await reader.readline(), 16) + 2) != b"\r\n":
+                pass
+        else:
+            await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
         self.errors += not head.startswith(b"HTTP/1.1 200")
         return time.perf_counter() - start
 

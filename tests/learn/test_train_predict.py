@@ -151,6 +151,12 @@ def test_faulty_options_are_named(stripes, limen, options, message):
     assert message in limen(f"{TRAIN} {options}", 2)
 
 
+def test_a_class_of_one_image_is_pointed_out(stripes, limen):
+    stripes.loc[0, "label"] = "acros"
+    stripes.to_csv("labels.csv", index=False)
+    assert "Only '000.png' has the class 'acros'" in limen(COSTS)
+
+
 def test_a_damaged_image_is_listed_and_the_rest_are_used(stripes, limen):
     Path("images/005.png").write_bytes(b"")
     for line in (COSTS, "predict model.limen images --out out.csv"):

@@ -12,10 +12,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from limen.errors import InputError
-from limen.io import write_image
+from limen.io import read_table, write_image
 from limen.io._video import read_frames
 from limen.study._design import load_study
-from limen.workflows._study import new_study, new_study_from_table
+from limen.workflows._study import new_study, new_study_from_table, rehearse_study
 
 
 def study_of(paradigm, sources, out, **columns):
@@ -37,6 +37,25 @@ def test_the_defaults_are_the_papers(sources, tmp_path, make_study):
     assert study.main_trials == 102
     assert load_study(make_study("pairs")).settings.collection.judgments == 10
     assert load_study(make_study("line-up")).n_answers == 10
+
+
+def test_a_manifest_is_taken_as_it_is(run_cli, sources, tmp_path):
+    made, labels = tmp_path / "blurred", sources / "labels.csv"
+    options = "--labels", labels, "--count", 72, "--jobs", 1, "--out", made
+    run_cli("stimuli", "blur", sources / "images", *options)
+    command = "study", "new", "present-absent", made / "images", "--labels", made / "manifest.csv"
+    assert 'distinct = "source"' in run_cli(*command, "--out", tmp_path / "a").output
+    result = run_cli(*command, "--set", "trials.distinct=source", "--out", tmp_path / "b")
+    assert "Note" not in result.output
+
+    rehearse_study(tmp_path / "b", observers=1, out=tmp_path / "rehearsal")
+    manifest, trials = (
+        read_table(made / "manifest.csv"),
+        read_table(tmp_path / "rehearsal/trials.csv"),
+    )
+    main = trials.loc[trials["phase"] == "main", ["image", "truth", "source", "level"]]
+    assert len(main.merge(manifest)) == main["source"].nunique() == manifest["source"].nunique()
+    assert f"{len(main)} trials a session" in result.output
 
 
 def test_labels_as_a_spreadsheet_saves_them(run_cli, sources, tmp_path):

@@ -28,8 +28,7 @@ def test_nothing_sent_depends_on_a_name_or_a_right_answer(make_study, run_study,
             image = person.request("GET", f"api/trials/{number}/stimuli/{position}")
             assert image.content == running.store.study.path_of(stimulus).read_bytes()
             assert b"secret" not in image.content
-            varying = "date", "content-length"
-            headers.add(tuple(item for item in image.headers.items() if item[0] not in varying))
+            headers.add(tuple(item for item in image.headers.items() if item[0] != "date"))
         reply = person.answer(number)
         if trial.phase == "practice":
             assert trial.answers[reply.json()["right_choice"]] == trial.truth

@@ -45,8 +45,8 @@ def need_sentence(plan: Plan, participants: int) -> str:
             f"{people:,} people), or {remedy}"
         )
     return (
-        f"{said} That can show a leak, but even a perfect filter would stay within the limit of "
-        f"{plan.limit:.0%} only {power:.0%} of the time. To settle it takes {remedy}."
+        f"{said} That can show a leak, but even a perfect filter would pass the limit of "
+        f"{plan.limit:.0%} in {power:.0%} of such studies. To settle it takes {remedy}."
     )
 
 

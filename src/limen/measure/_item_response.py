@@ -95,9 +95,11 @@ def fit_item_response(
     condition = np.zeros_like(image) if condition is None else condition
     cells = _split_into_cells(image, observer, is_right, chance, condition, groups)
     ease = _ease_grid(np.bincount(image).astype(float))
+    # Outliers either mislead, most of them mildly, or have an ease far from the rest.
+    strays = (_MISLEADING**2, np.exp(-(((ease - 1) / 3) ** 2) / 2))
     images = Population(
         nodes=np.concatenate([np.full(len(_MISLEADING), -np.inf), ease]),
-        outliers=np.concatenate([np.full(len(_MISLEADING), 1 / len(_MISLEADING)), 0 * ease]),
+        outliers=np.concatenate([weights / weights.sum() / 2 for weights in strays]),
         centre=1.0,
         centre_sd=2.5,
         typical_spread=1.0,

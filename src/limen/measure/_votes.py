@@ -66,11 +66,11 @@ def glad(image: Codes, observer: Codes, vote: Codes) -> Floats:
     """Weigh votes by skill and ease (Whitehill et al. 2009): P(right) = σ(skill · exp(ease)).
 
     The log odds are counted from chance, so that no skill means guessing for any number of
-    classes. Skill has a Normal(1, 1) prior and ease a Normal(0, 0.5²).
+    classes. Skill has a Normal(1, 1) prior and ease a Normal(0, 0.5²). Classes are equally likely
+    beforehand: the model knows no bias, and would mistake one for a common class.
     """
-    shares = vote_shares(image, observer, vote)
-    (n_images, k), n_observers = shares.shape, observer.max() + 1
-    log_prior, log_others = np.log(shares.mean(axis=0) + 1e-9), np.log(max(k - 1, 1))
+    n_images, n_observers, k = image.max() + 1, observer.max() + 1, vote.max() + 1
+    log_others = np.log(max(k - 1, 1))
     # Parameters are scaled by their number of votes, which conditions the problem.
     scale = 1 / np.sqrt(1 + np.concatenate([np.bincount(observer), np.bincount(image)]) / 8)
 
@@ -78,7 +78,7 @@ def glad(image: Codes, observer: Codes, vote: Codes) -> Floats:
         ease = np.exp(parameters[n_observers:].clip(-5, 5))[image]
         weight = (1 + parameters[observer]) * ease
         tally = np.bincount(image * k + vote, weight, n_images * k).reshape(n_images, k)
-        return ease, weight, tally + log_prior
+        return ease, weight, tally
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
         parameters = scaled * scale

@@ -92,6 +92,9 @@ class Study:
         trials = self.settings.trials
         sizes = Counter(self.items[number].stratum for number in self.by_role["main"])
         total = min(trials.blocks * trials.per_block, sizes.total() - sum(self.spare.values()))
+        if trials.distinct:
+            subjects = (self.stimuli[self.items[number].subject] for number in self.by_role["main"])
+            total = min(total, len({r.conditions[trials.distinct] or r.file for r in subjects}))
         if len(sizes) == 1:
             quotas = dict.fromkeys(sizes, total)
         else:
@@ -198,6 +201,17 @@ def _mistakes(study: Study) -> Iterator[str]:
         yield f"{key}.duration_ms: clips play until the answer, and cannot be given a duration."
     if has_clips and trials.catch_duration_ms:
         yield "trials.catch_duration_ms: clips play until the answer, so it must be 0."
+
+
+def warn_if_levels_repeat(study: Study) -> None:
+    """Say so if a participant could see a picture clearly, and later be asked about it degraded."""
+    rows = [row.conditions for row in study.stimuli]
+    versions = {(row["source"], row.get("level")) for row in rows if row.get("source")}
+    if len(versions) > len(dict(versions)) and not study.settings.trials.distinct:
+        _log.warning(
+            "A participant can meet one source at several levels, and recognise it. "
+            'To prevent that, set distinct = "source" under [trials].'
+        )
 
 
 def warn_if_cut_short(study: Study) -> None:

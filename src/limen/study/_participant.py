@@ -107,7 +107,9 @@ class ParticipantRoutes:
         if position >= len(shown):
             raise HTTPException(404, "No such stimulus.")
         content = await asyncio.to_thread(self._study.path_of(shown[position]).read_bytes)
-        return Response(content, media_type=self._study.stimuli[shown[position]].media_type)
+        response = Response(content, media_type=self._study.stimuli[shown[position]].media_type)
+        del response.headers["content-length"]  # Noise makes a larger file than a face does.
+        return response
 
     async def answer(self, request: Request) -> Response:
         """Store an answer unless the trial has one, and reply only when it is committed."""

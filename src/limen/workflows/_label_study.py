@@ -193,7 +193,8 @@ def map_labels(
         if column is None or target.casefold() in {*places, *table} - {column}:
             raise InputError(f"{source}: --target renames 'label' or 'score' to an unused name.")
         table = table.rename(columns={column: target})
-    mapped = places.join(table, rsuffix="_label").sort_values(list(places), kind="stable")
+    table = table.rename(columns={name: f"label_{name}" for name in places})
+    mapped = places.join(table).sort_values(list(places), kind="stable")
     with staged_file(out, force=force, inputs=[source, opened.folder / "key.csv"]) as stage:
         write_table(stage, mapped)
     unlabelled = len(set(key.index) - withdrawn - set(found))

@@ -15,7 +15,13 @@ from limen.io._files import PathLike
 from limen.report import render_page, write_report
 from limen.study._create import write_study
 from limen.study._database import SQLITE_FILE, Database, open_database
-from limen.study._design import STUDY_FILE, load_study, read_study_id, warn_if_cut_short
+from limen.study._design import (
+    STUDY_FILE,
+    load_study,
+    read_study_id,
+    warn_if_cut_short,
+    warn_if_levels_repeat,
+)
 from limen.study._export import choose_collected, list_collected, write_trials
 from limen.study._pilot import PilotFinding, read_pilot
 from limen.study._progress import summarise
@@ -147,6 +153,7 @@ def _write(
         stage, paradigm, table, files, settings=settings, target=target, jobs=jobs
     )
     warn_if_cut_short(study)
+    warn_if_levels_repeat(study)
     sizes = len(study.stimuli), len(study.by_role["main"]), study.main_trials
     return NewStudy(Path(out), paradigm, study.settings.question, *sizes, left_out)
 

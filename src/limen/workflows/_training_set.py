@@ -88,6 +88,8 @@ def read_training_set(
         index=pd.Index(table["image"]),
     )[classes != ""]
     _require_classes(joined["label"], labels or images, target)
+    for image, label in joined["label"].drop_duplicates(keep=False).items():
+        _log.warning("Only '%s' has the class '%s'. Is that misspelt?", image, label)
 
     slack_weight = None
     if file is None:

@@ -76,16 +76,18 @@ def withdraw(
         "pictures of faces were taken off this page."
     )
     event = Event("withdrawal", note, files=files)
+    resumed = bool(files) and set(files) <= opened.withdrawn()
     folders = [opened.folder] * opened.has_report + [Path(folder) for folder in audits]
     reports = {
-        folder.resolve(): with_event(_without(read_report(folder), files, person, aliases), event)
+        folder.resolve(): _without(read_report(folder), event, person, aliases, resumed=resumed)
         for folder in folders
     }
     for folder, report in reports.items():
         report_pages(folder, report)  # A page that cannot be cleared stops it all, beforehand.
     not_undone = _out_of_reach(opened, reports, unattributed)
     if not dry_run:
-        opened.record(event)
+        if not resumed:
+            opened.record(event)
         for name in files:
             (opened.files / name).unlink(missing_ok=True)
         if opened.files.is_dir():
@@ -120,9 +122,12 @@ def _shown_in(
 
 
 def _without(
-    report: Mapping[str, Any], files: Sequence[str], person: str, aliases: set[str]
+    report: Mapping[str, Any], event: Event, person: str, aliases: set[str], *, resumed: bool
 ) -> dict[str, Any]:
-    gone = set(files)
+    gone = set(event.files)
+    is_noted = any(entry["kind"] == event.kind for entry in report.get("history", ()))
+    if not (resumed and is_noted and gone.isdisjoint(report["hashes"]["files"])):
+        report = with_event(report, event)
     left = {name: digest for name, digest in report["hashes"]["files"].items() if name not in gone}
     # Without a name to go by, any row about a person could be theirs.
     by_person = {name for name, found in report["hide"].items() if found["metric"] != "auc"}
