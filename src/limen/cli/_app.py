@@ -1,7 +1,5 @@
 """The root command, and the one place where errors become messages."""
 
-import importlib
-import importlib.util
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from limen import __version__
+from limen.cli import _annotate, _demo, _detect, _learn, _protect, _release, _stimuli, _study
 from limen.cli._options import EXIT_BAD_INPUT, say
 from limen.errors import InputError
 
@@ -90,9 +89,8 @@ def _root(
     """
 
 
-for _group in ("demo", "protect", "release", "stimuli", "study", "annotate", "learn", "detect"):
-    if importlib.util.find_spec(f"limen.cli._{_group}"):
-        app.add_typer(importlib.import_module(f"limen.cli._{_group}").app)
+for _group in (_demo, _protect, _release, _stimuli, _study, _annotate, _learn, _detect):
+    app.add_typer(_group.app)
 
 
 def main() -> None:
