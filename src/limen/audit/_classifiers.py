@@ -1,9 +1,11 @@
 """The model families that try to read a label. Each scores every column of 0/1 targets."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
@@ -38,7 +40,7 @@ def _gaussian(rows: Floats, columns: Floats, gamma: float) -> Floats:
     return np.asarray(np.exp(exponent, out=exponent))
 
 
-def every_pixel(train: Floats, targets: Floats, test: Floats) -> Floats:
+def every_pixel(train: NDArray[Any], targets: Floats, test: NDArray[Any]) -> Floats:
     """Ridge regression on standardised pixels, which finds what is too faint for a component."""
     train, targets = train[:_KERNEL_ROWS].astype(np.float32), targets[:_KERNEL_ROWS]
     mean, scale = train.mean(axis=0), train.std(axis=0) + 0.5

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, OutFolder, Seed, say
 from limen.cli._trial_options import (
     Answer,
@@ -86,10 +87,9 @@ def annotate(
     Example: limen annotate trials.csv --out annotations
     """
     options = dict(locals())
-    from limen.workflows._annotate import annotate as workflow
-
     layout, conditions = take_layout(options), options.pop("condition") or None
-    result = workflow(layout=layout, conditions=conditions, **options | {"by": by or ()})
+    options["by"] = by or ()
+    result = workflows.annotate(layout=layout, conditions=conditions, **options)
     summary, curves = result.summary, result.tables["curves"]
     say(
         f"{summary['trials']:,} trials by {summary['observers']:,} {summary['observer_kind']} "

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, Jobs, OutFolder, Seed, say
 
 app = typer.Typer()
@@ -17,8 +18,6 @@ def demo(
 
     Example: limen demo --out demo
     """
-    from limen import workflows
-
     result = workflows.demo(out=out, seed=seed, jobs=jobs, force=force)
     say("The faces are drawn and the observers are simulated.")
     for sentence in result.sentences:

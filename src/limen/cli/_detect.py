@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from limen import workflows
 from limen.cli._learn import Annotations, Cost, Costly, CostScale, Size, Target
 from limen.cli._options import Force, Images, Jobs, OutFile, OutFolder, Scheduler, Seed, finish, say
 
@@ -90,9 +91,7 @@ def detect(
     Example: limen detect photos --out faces.csv --draw drawn
     """
     options = dict(locals())
-    from limen.workflows._detect import detect as workflow
-
-    result = workflow(**options)
+    result = workflows.detect(**options)
     say(f"Faces found: {result.faces:,}. Images searched: {result.images:,}.")
     say(f"Wrote {result.out}" + (f" and {draw}" if draw else ""))
     finish(left_out=result.left_out)
@@ -119,9 +118,7 @@ def score(
     Example: limen score detections.txt --fddb fddb --out scores
     """
     options = {**locals(), "fold": fold or (), "published": published or ()}
-    from limen.workflows._score import score as workflow
-
-    result = workflow(**options)
+    result = workflows.score(**options)
     for note in result.summary["notes"]:
         say(f"Note: {note}", err=True)
     say(result.summary["sentence"])
@@ -180,9 +177,7 @@ def train_detector(
     Example: limen train-detector photos --truth faces.csv --out detector.limen
     """
     options = {**locals(), "fold": fold or ()}
-    from limen.workflows._train_detector import train_detector as workflow
-
-    result = workflow(**options)
+    result = workflows.train_detector(**options)
     record = result.training
     say(
         f"Trained on {record['faces']:,} patches of faces and {record['negatives']:,} of "
@@ -221,9 +216,7 @@ def export_missed(
     Example: limen export-missed found.csv --images photos --truth faces.csv --out missed
     """
     options = {**locals(), "fold": fold or ()}
-    from limen.workflows._export_missed import export_missed as workflow
-
-    result = workflow(**options)
+    result = workflows.export_missed(**options)
     for note in result.notes:
         say(f"Note: {note}", err=True)
     say(f"Wrote {result.out}. Missed faces: {result.faces:,}. Foils: {result.foils:,}.")

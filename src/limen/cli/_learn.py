@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, Jobs, Labels, OutFile, OutFolder, Scheduler, Seed, finish, say
 
 app = typer.Typer()
@@ -101,9 +102,7 @@ def train(
     Example: limen train faces --labels labels.csv --annotations annotations.csv --out model.limen
     """
     options = dict(locals())
-    from limen.workflows._train import train as workflow
-
-    result = workflow(**options)
+    result = workflows.train(**options)
     costs = f"{result.annotated:,} with costs from {result.cost}" if result.cost else "no costs"
     say(f"Trained '{result.method}' on {result.images:,} images ({costs}).")
     facts = [f"{name} = {value:g}" for name, value in result.setting.items()]
@@ -136,9 +135,7 @@ def predict(
     Example: limen predict model.limen new-faces --out predictions.csv
     """
     options = dict(locals())
-    from limen.workflows._predict import predict as workflow
-
-    result = workflow(**options)
+    result = workflows.predict(**options)
     counts = ", ".join(f"{count:,} {label}" for label, count in result.counts.items())
     say(f"Labelled {sum(result.counts.values()):,} images: {counts}.\nTable: {result.table}")
     finish(left_out=result.left_out)
@@ -191,11 +188,9 @@ def compare(
     Example: limen compare faces --labels labels.csv --annotations annotations.csv --out comparison
     """
     options = dict(locals())
-    from limen.workflows._compare import compare as workflow
-
     if not methods:
         del options["methods"]
-    result = workflow(**options)
+    result = workflows.compare(**options)
     for note in result.notes:
         say(f"Note: {note}", err=True)
     if result.verdict is None:

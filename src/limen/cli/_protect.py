@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, Images, Jobs, Labels, OutFolder, Scheduler, Seed, finish, say
 
 if TYPE_CHECKING:
@@ -135,9 +136,7 @@ def protect(
     Example: limen protect faces --labels labels.csv --keep smile --hide gender --out out
     """
     options = {**locals(), "keep": keep or (), "categorical": categorical or ()}
-    from limen.workflows import _protect
-
-    result = _protect.protect(**options)
+    result = workflows.protect(**options)
     passed = result.audit.verdict == "pass"
     _conclude(
         result, f"{'Share only' if passed else 'Withheld, not to be shared'}: {result.images}"
@@ -162,9 +161,7 @@ def apply(
     Example: limen apply out/filter.limen more-faces --out more
     """
     options = dict(locals())
-    from limen.workflows import _apply
-
-    result = _apply.apply(**options)
+    result = workflows.apply(**options)
     say(f"{result.n_files:,} filtered files: {result.images}")
     if result.n_blanked_frames:
         say(f"{result.n_blanked_frames:,} frames had no face and are blank: {out / 'blanked.csv'}")
@@ -201,9 +198,7 @@ def audit(
     Example: limen audit faces blurred --labels labels.csv --person who --hide who --out audit
     """
     options = {**locals(), "keep": keep or (), "categorical": categorical or ()}
-    from limen.workflows import _audit
-
-    _conclude(_audit.audit(**options))
+    _conclude(workflows.audit(**options))
 
 
 def _conclude(result: "AuditResult", *closing: str) -> None:

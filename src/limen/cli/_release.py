@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, Images, Jobs, Labels, OutFile, OutFolder, Seed, finish, say
 from limen.cli._protect import Background, Categorical, Faces, FindFaces, Hide, Person, Window
 
@@ -44,9 +45,7 @@ def sample(
     Example: limen label sample faces --labels who.csv --person who --keep smile --out sample
     """
     options = {**locals(), "hide": hide or ()}
-    from limen.workflows._label_sample import sample_for_labelling
-
-    drawn = sample_for_labelling(**options)
+    drawn = workflows.sample_for_labelling(**options)
     spread = "people" if person and labels else "folders or recordings"
     say(f"Chose {drawn.count:,} to label ({spread}: {drawn.groups:,}). See them in {drawn.page}")
     say(f"Fill in the first rows of {drawn.labels}, and then run: limen label check")
@@ -74,9 +73,7 @@ def check(
     Example: limen label check faces --labels sample/labels.csv --keep smile --hide sex --out check
     """
     options = {**locals(), "categorical": categorical or ()}
-    from limen.workflows._label_check import check_labels
-
-    result = check_labels(**options)
+    result = workflows.check_labels(**options)
     say("\n".join((*result.sentences, f"Report: {result.report}")))
     finish(left_out=result.left_out, passed=result.enough)
 
@@ -107,9 +104,7 @@ def study(
     Example: limen label study out --question "Is this a smile?" --choices yes,no --out study
     """
     options = {**locals(), "choices": choices.split(",") if choices else ()}
-    from limen.workflows._label_study import new_labelling_study
-
-    made = new_labelling_study(**options)
+    made = workflows.new_labelling_study(**options)
     say(f"Made a {made.study.paradigm} study of {made.study.stimuli:,} filtered files.")
     if made.overridden:
         say(f"It was made although {made.overridden}. Your reason is on record.")
@@ -133,9 +128,7 @@ def map_back(
 
     Example: limen label map out annotations --target smile --out smiles.csv
     """
-    from limen.workflows._label_study import map_labels
-
-    mapped = map_labels(release, labels, out=out, target=target, force=force)
+    mapped = workflows.map_labels(release, labels, out=out, target=target, force=force)
     say(f"Wrote {len(mapped.table):,} rows to {out}.")
     if mapped.unlabelled:
         say(f"Released files that have no label yet: {mapped.unlabelled:,}.")
@@ -173,9 +166,7 @@ def new(
     Example: limen proof new out volunteers --labels volunteers.csv --stand-ins --out proof
     """
     options = {**locals(), "categorical": categorical or ()}
-    from limen.workflows._proof import new_proof
-
-    made = new_proof(**options)
+    made = workflows.new_proof(**options)
     say("\n".join(made.sentences))
     say(f"In all, {made.judgments:,} judgments. Review each study.toml, and serve each study:")
     for port, folder in enumerate(made.studies, start=8000):
@@ -197,9 +188,7 @@ def report(
 
     Example: limen proof report out proof
     """
-    from limen.workflows._proof_report import report_proof
-
-    result = report_proof(release, proof, trials=trials or ())
+    result = workflows.report_proof(release, proof, trials=trials or ())
     say("\n".join((f"Verdict with people: {result.verdict}", *result.sentences)))
     say(f"Report: {result.report}\nFor an ethics board: {result.summary}")
     finish(passed=result.verdict == "pass")
@@ -215,9 +204,7 @@ def summary(
 
     Example: limen proof summary out --out summary.html
     """
-    from limen.workflows._proof_report import write_summary
-
-    say(f"For an ethics board: {write_summary(report, out=out, force=force)}")
+    say(f"For an ethics board: {workflows.write_summary(report, out=out, force=force)}")
 
 
 @app.command()
@@ -245,9 +232,7 @@ def withdraw(
     Example: limen withdraw out p017 --labels labels.csv --person person
     """
     options = {**locals(), "images": images or (), "audits": audits or ()}
-    from limen.workflows import _withdraw
-
-    done = _withdraw.withdraw(**options)
+    done = workflows.withdraw(**options)
     say(f"Originals concerned: {len(done.images):,}. Files that remain: {done.remaining:,}.")
     say(f"{'Would delete' if dry_run else 'Deleted'} these released files ({len(done.files):,}):")
     say("\n".join(f"  {name}" for name in done.files))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from limen import workflows
 from limen.cli._options import (
     Force,
     Images,
@@ -139,15 +140,15 @@ def branches(
     Example: limen stimuli branches photos --levels 0.1,0.2,0.3 --out scenes
     """
     options = dict(locals())
-    from limen.workflows._branches import LEVELS, make_branches
-
-    options["levels"] = LEVELS if levels is None else _numbers(levels, "--levels")
+    del options["levels"]
+    if levels is not None:
+        options["levels"] = _numbers(levels, "--levels")
     if face_size is not None:
         heights = _numbers(face_size, "--face-size", int, (1, 2))
         options["face_size"] = heights[0], heights[-1]
     if place is not None:
         options["place"] = _numbers(place, "--place", float, (2,))
-    _show(make_branches(**options))
+    _show(workflows.make_branches(**options))
 
 
 @kinds.command()
@@ -177,9 +178,7 @@ def finder(
     Example: limen stimuli finder photos --faces faces.csv --missed --out crops
     """
     options = dict(locals())
-    from limen.workflows._finder import make_finder
-
-    _show(make_finder(**options))
+    _show(workflows.make_finder(**options))
 
 
 def _scrambled_command(kind: str) -> Callable[..., None]:
@@ -194,10 +193,8 @@ def _scrambled_command(kind: str) -> Callable[..., None]:
         scheduler: Scheduler = None,
         force: Force = False,
     ) -> None:
-        options = dict(locals()) | {"kind": kind}
-        from limen.workflows._stimuli import make_scrambled
-
-        _show(make_scrambled(**options))
+        options: dict[str, Any] = dict(locals(), kind=kind)
+        _show(workflows.make_scrambled(**options))
 
     return command
 
@@ -216,11 +213,9 @@ def _graded_command(kind: str) -> Callable[..., None]:
         scheduler: Scheduler = None,
         force: Force = False,
     ) -> None:
-        options = dict(locals()) | {"kind": kind}
-        from limen.workflows._stimuli import make_degraded
-
+        options: dict[str, Any] = dict(locals(), kind=kind)
         options["levels"] = None if levels is None else _numbers(levels, "--levels")
-        _show(make_degraded(**options))
+        _show(workflows.make_degraded(**options))
 
     return command
 
@@ -250,9 +245,7 @@ def masks(
     Example: limen stimuli masks photos --style mosaic --out masks
     """
     options = dict(locals())
-    from limen.workflows._stimuli import make_masks
-
-    _show(make_masks(**options))
+    _show(workflows.make_masks(**options))
 
 
 @kinds.command()
@@ -270,9 +263,7 @@ def check(
     Example: limen stimuli check images --labels labels.csv --out check
     """
     options = dict(locals())
-    from limen.workflows._stimuli import check_stimuli
-
-    _show(check_stimuli(**options), strict=True)
+    _show(workflows.check_stimuli(**options), strict=True)
 
 
 @app.command()
@@ -338,7 +329,6 @@ def observe(
     options = dict(locals())
     from limen.workflows._model_scores import model_name
     from limen.workflows._observe import DETECTORS
-    from limen.workflows._observe import observe as workflow
 
     models: dict[str, str] = {}
     for item in options.pop("model") or DETECTORS:
@@ -347,7 +337,7 @@ def observe(
         if models.setdefault(name, given) != given:
             raise InputError(f"Two models are named '{name}'. Name one with --model NAME=MODEL.")
     layout = take_layout(options)
-    result = workflow(models=models, layout=layout, **options)
+    result = workflows.observe(models=models, layout=layout, **options)
     for sentence in result.summary["conclusions"] + result.summary["notes"]:
         say(sentence)
     say(f"Report: {result.out / 'report.html'}")

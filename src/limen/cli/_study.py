@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from limen import workflows
 from limen.cli._options import Force, Jobs, OutFile, OutFolder, Seed, finish, say
 from limen.errors import InputError
 
@@ -72,14 +73,12 @@ def new(
 
     Example: limen study new present-absent images --labels labels.csv --out faces
     """
-    from limen.workflows._study import new_study
-
     settings = dict(map(_parse_assignment, assignments or []))
     if present is not None:
         settings["answers.present"] = present
     if choices is not None:
         settings["answers.choices"] = choices.split(",")
-    study = new_study(
+    study = workflows.new_study(
         paradigm,
         images,
         out=out,
@@ -130,13 +129,12 @@ def serve(
 
     Example: limen study serve faces --port 8000
     """
-    from limen.workflows._study import serve_study
 
     def announce(links: "Links") -> None:
         say(f"Participants: {links.participant}")
         say(f"Researcher:   {links.researcher}")
 
-    serve_study(
+    workflows.serve_study(
         study, host=host, port=port, database=database, jobs=jobs, pilot=pilot, on_ready=announce
     )
     say("Stopped. Every acknowledged answer is stored.")
@@ -160,9 +158,7 @@ def export(
 
     Example: limen study export faces --out trials.csv
     """
-    from limen.workflows._study import export_study
-
-    table = export_study(
+    table = workflows.export_study(
         study,
         out=out,
         database=database,
@@ -190,9 +186,9 @@ def rehearse(
 
     Example: limen study rehearse faces --out rehearsal
     """
-    from limen.workflows._study import rehearse_study
-
-    done = rehearse_study(study, out=out, observers=observers, pilot=pilot, seed=seed, force=force)
+    done = workflows.rehearse_study(
+        study, out=out, observers=observers, pilot=pilot, seed=seed, force=force
+    )
     say(f"{done.observers} simulated observers finished {done.trials:,} trials.")
     if done.pilot:
         say("These accuracies are simulated. For your stimuli's own, serve the pilot to people.")
@@ -209,9 +205,7 @@ def analyse(study: StudyFolder, database: DatabaseUrl = None) -> None:
 
     Example: limen study pilot faces
     """
-    from limen.workflows._study import analyse_pilot
-
-    _say_finding(analyse_pilot(study, database=database))
+    _say_finding(workflows.analyse_pilot(study, database=database))
 
 
 def _say_finding(finding: "PilotFinding") -> None:
@@ -233,7 +227,5 @@ def delete(
 
     Example: limen study delete faces p3f9c01a7b2e4
     """
-    from limen.workflows._study import delete_participant
-
-    deleted = delete_participant(study, participant, database=database)
+    deleted = workflows.delete_participant(study, participant, database=database)
     say(f"Erased {participant} and their {deleted.trials:,} trials. Backups keep theirs.")

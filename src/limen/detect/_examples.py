@@ -111,7 +111,8 @@ def find_background(
     The best proposals come first, and random squares make up the number.
     """
     extent = np.array([photo.width, photo.height])
-    sides = np.exp(rng.uniform(*np.log([min(24, extent.min()), extent.min()]), (4 * count, 1)))
+    least, most = np.log([min(24, extent.min()), extent.min()])
+    sides = np.exp(rng.uniform(least, most, (4 * count, 1)))
     squares = np.hstack([rng.random((4 * count, 2)) * (extent - sides), sides, sides])
     boxes = concatenate([proposals.best_first(), Detections(squares)])
     return _clear_of_faces(boxes, truth, overlap)[:count]

@@ -99,7 +99,8 @@ def read_fddb(folder: str | Path, folds: Sequence[int] = ()) -> FaceFile:
     files = {int(file.name[10:12]): file for file in sorted(found)}
     if not files:
         raise InputError(f"{root}: no FDDB-folds/FDDB-fold-01-ellipseList.txt or its like here.")
-    regions, fold_of = {}, {}
+    regions: dict[str, Regions] = {}
+    fold_of: dict[str, int] = {}
     for fold in sorted(set(folds)) or files:
         if fold not in files:
             raise InputError(f"{root}: no fold {fold}. It has {', '.join(map(str, files))}.")
@@ -155,7 +156,7 @@ def _fddb_entries(path: str | Path, text: str, scored: bool) -> Iterator[tuple[s
         if not (count.isascii() and count.isdigit() and len(count) < 10):
             raise refuse(position + 1, f"the number of faces in '{name[:80]}' should be here")
         counted = f", since the count on line {count_line} is {count}"
-        rows = []
+        rows: list[list[float]] = []
         for index in range(position + 2, position + 2 + int(count)):
             if not lines[index][1]:
                 raise refuse(position + 1, f"the count is {count}, but {len(rows)} rows follow")
@@ -187,7 +188,7 @@ def _read_csv(path: str | Path, text: str, scored: bool) -> dict[str, Regions]:
             f"The columns are: {', '.join(table.columns)}."
         )
     boxes = np.column_stack([numeric_column(table, columns[name]) for name in layout[0]])
-    is_empty = np.isnan(boxes).all(axis=1)
+    is_empty = np.ravel(np.isnan(boxes).all(axis=1))
     if layout[1]:
         boxes[:, 2:] -= boxes[:, :2]
     score = "confidence" if "confidence" in columns and "score" not in columns else "score"

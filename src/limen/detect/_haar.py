@@ -108,13 +108,13 @@ def _integrate(grey: NDArray[np.uint8], min_contrast: float) -> tuple[Ints, Sing
     squares = np.zeros((height // 2 + 1, width // 2 + 1), np.int32)
     above = np.zeros((2, width), np.int64)
     for y in range(height):
-        total, total_square = 0, 0
+        row, row_square = np.int64(0), np.int64(0)
         for x in range(width):
             value = np.int64(grey[y, x])
-            total += value
-            total_square += value * value
-            above[0, x] += total
-            above[1, x] += total_square
+            row += value
+            row_square += value * value
+            above[0, x] += row
+            above[1, x] += row_square
             sums[(y + 1) & 1, (x + 1) & 1, (y + 1) >> 1, (x + 1) >> 1] = above[0, x]
         if y % 2 == 0:
             squares[y >> 1, : (width + 1) // 2] = above[1, ::2]
@@ -136,7 +136,7 @@ def _integrate(grey: NDArray[np.uint8], min_contrast: float) -> tuple[Ints, Sing
 
 
 @_inline
-def _rectangle(sums: Ints, at: int, a: int, b: int, c: int, d: int) -> np.float32:
+def _rectangle(sums: Ints, at: int | np.uint64, a: int, b: int, c: int, d: int) -> np.float32:
     return np.float32(np.int32(sums[at + a] - sums[at + b] - sums[at + c] + sums[at + d]))
 
 

@@ -63,7 +63,7 @@ class CascadeProposer:
     def __call__(self, image: NDArray[np.uint8]) -> Detections:
         """Return every promising window as a face-shaped box, with its vote."""
         photo = Photo(image)
-        parts = []
+        parts: list[Detections] = []
         scale = self.min_size / WINDOW
         while min(photo.height, photo.width) / scale + 2 * _MARGIN >= WINDOW:
             posed = scale * WINDOW >= _POSED_FROM * self.min_size

@@ -87,7 +87,7 @@ class OnnxEmbedding(ImageFeatures):
 
     def _describe(self, batch: NDArray[Any]) -> NDArray[np.float32]:
         network = self._network()
-        mean, std = np.float32(self.mean), np.float32(self.std)
+        mean, std = np.asarray(self.mean, np.float32), np.asarray(self.std, np.float32)
         if network.channels == 1:
             batch, mean, std = batch[..., None], mean.mean(), std.mean()
         step = network.batch or RUN_SIZE

@@ -83,7 +83,7 @@ def make_tasks(samples: Floats, labels: Sequence[Label]) -> list[Task]:
             totals[rows] = centred.T @ centred
         shares = np.unique(label.values[label.known], return_counts=True)[1] / n_images
         unit = 2 / (1 - shares @ shares) if label.classes else 4.0
-        between = np.asarray(label.between(samples.astype(float, copy=False)))
+        between = np.asarray(label.between(samples.astype(float, copy=False)), np.float64)
         tasks.append(Task(totals[rows], between, float(unit) / n_images, n_images))
     return tasks
 

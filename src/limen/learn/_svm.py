@@ -177,7 +177,7 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
         if self.kernel == "linear":
             self.coef_ = np.array([combine_rows(X, row) for row in beta])
         else:
-            vars(self).pop("coef_", None)
+            self.__dict__.pop("coef_", None)
         self.objective_history_ = [np.array(history) for _, history in fits]
         self.objective_ = float(sum(history[-1] for history in self.objective_history_))
         self.n_iter_ = 1 + max(solution.steps for solution in solutions) // len(kept)
@@ -249,7 +249,7 @@ class HumanWeightedSVC(ClassifierMixin, BaseEstimator):
         if self.kernel == "precomputed":
             if scipy.sparse.issparse(X):
                 raise InputError("A precomputed kernel must be dense, not sparse.")
-            return np.require(X, np.float64, "CW")
+            return np.require(X, np.float64, ["C", "W"])
         if self.kernel == "linear" and X.shape[0] > (SMALL_SEARCH if searches else SMALL_CONVEX):
             return None
         if X.shape[0] > MAX_KERNEL_ROWS:

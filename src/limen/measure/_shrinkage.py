@@ -55,7 +55,7 @@ def posterior(
             evidence = block @ priors[group] + _TINY
             value -= np.log(evidence).sum()
             gradient[[group, -3, -2, -1]] -= jacobian[:, group] @ ((1.0 / evidence) @ block)
-        return value, gradient
+        return float(value), gradient
 
     bounds = [(-12.0, 12.0)] * len(members) + [(-2.5, 2.0)] * 2 + [(-12.0, 1.0)]
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
@@ -96,7 +96,7 @@ def _hyperprior(n_groups: int, population: Population) -> tuple[Floats, Floats]:
     covariance[:-3, :-3] = population.centre_sd**2 * (0.6 + 0.4 * np.eye(n_groups))
     covariance[-3:-1, -3:-1] = 0.3 + 0.08 * np.eye(2)
     covariance[-1, -1] = 1.5**2
-    return mean, np.linalg.inv(covariance)
+    return mean, np.linalg.inv(covariance).astype(np.float64)
 
 
 def _priors(parameters: Floats, population: Population) -> tuple[Floats, Floats]:

@@ -78,7 +78,7 @@ def glad(image: Codes, observer: Codes, vote: Codes) -> Floats:
         ease = np.exp(parameters[n_observers:].clip(-5, 5))[image]
         weight = (1 + parameters[observer]) * ease
         tally = np.bincount(image * k + vote, weight, n_images * k).reshape(n_images, k)
-        return ease, weight, tally
+        return ease, weight, tally.astype(np.float64, copy=False)
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
         parameters = scaled * scale

@@ -127,7 +127,7 @@ def branch_scenes(
         raise InputError("the picture is blank where the face should be.")
     patch = (patch - patch[oval].mean()) / patch[oval].std()
     amplitude = np.abs(fft.rfft2(patch * opacity, shape))
-    texture = textures[rng.integers(len(textures))] if len(textures) else None
+    texture = textures[int(rng.integers(len(textures)))] if len(textures) else None
     scenes, mask = [], np.zeros(shape, np.uint8)
     for number in range(1 + distractors):
         if texture is None:

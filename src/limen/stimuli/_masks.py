@@ -24,7 +24,7 @@ def mosaic_mask(image: Pixels, rng: np.random.Generator) -> Pixels:
 
     def piece() -> Pixels:
         top, left = rng.integers(pieces.shape[:2])
-        return np.rot90(pieces[top, left], rng.integers(4))
+        return np.rot90(pieces[top, left], int(rng.integers(4)))
 
     mosaic = np.block([[piece() for _ in range(columns)] for _ in range(rows)])
     cropped = mosaic[: image.shape[0], : image.shape[1]]

@@ -30,7 +30,7 @@ class Thicket:
         turns, step = rng.integers(4), rng.choice([-1, 1])
         arrival, shade = (
             cv2.resize(
-                np.rot90(layer, turns)[::step][top : top + height, left : left + width],
+                np.rot90(layer, int(turns))[::step][top : top + height, left : left + width],
                 shape[::-1],
                 interpolation=cv2.INTER_NEAREST_EXACT,
             ).astype(np.float32, copy=False)

@@ -42,7 +42,7 @@ def default_settings(
     for role, most in (("practice", 10), ("catch", 20)):
         if marked[role]:
             settings[f"trials.{role}"] = min(marked[role], most)
-    is_timed = (settings | stated).get("display.duration_ms", 0) not in (0, [0])
+    is_timed = {**settings, **stated}.get("display.duration_ms", 0) not in (0, [0])
     return {"consent": _CONSENT + _FLASH_WARNING * is_timed, **settings, **stated}
 
 

@@ -96,7 +96,7 @@ class Answers(_Section):
     keys: Annotated[list[Key], AfterValidator(_check_unique)] = []
     ordinal: bool = False
     cannot_tell: bool = False
-    alternatives: int = Field(2, ge=2, le=100)
+    alternatives: int = Field(default=2, ge=2, le=100)
 
 
 class Display(_Section):
@@ -107,32 +107,32 @@ class Display(_Section):
     mask_ms: Milliseconds = 0.0
     deadline_ms: Milliseconds = 0.0
     gap_ms: Milliseconds = 250.0
-    size_px: int = Field(300, ge=16, le=4000)
-    background: str = Field("#808080", pattern=r"^#[0-9a-fA-F]{6}$")
+    size_px: int = Field(default=300, ge=16, le=4000)
+    background: str = Field(default="#808080", pattern=r"^#[0-9a-fA-F]{6}$")
 
 
 class Trials(_Section):
     """The shape of one session."""
 
-    blocks: int = Field(1, ge=1, le=100)
-    per_block: int = Field(100, ge=1, le=MAX_SESSION_TRIALS)
-    present_share: float = Field(0.5, gt=0, lt=1)
-    practice: int = Field(0, ge=0, le=200)
-    catch: int = Field(0, ge=0, le=1000)
+    blocks: int = Field(default=1, ge=1, le=100)
+    per_block: int = Field(default=100, ge=1, le=MAX_SESSION_TRIALS)
+    present_share: float = Field(default=0.5, gt=0, lt=1)
+    practice: int = Field(default=0, ge=0, le=200)
+    catch: int = Field(default=0, ge=0, le=1000)
     catch_duration_ms: Milliseconds = 0.0
     match: Annotated[
         list[Annotated[Name, BeforeValidator(_folded)]], BeforeValidator(_as_list)
     ] = []
     distinct: Annotated[Word, BeforeValidator(_folded)] = ""
-    pairs_per_image: int = Field(1, ge=1, le=100)
+    pairs_per_image: int = Field(default=1, ge=1, le=100)
 
 
 class Collection(_Section):
     """How much to collect."""
 
-    judgments: int = Field(10, ge=1, le=100_000)
+    judgments: int = Field(default=10, ge=1, le=100_000)
     close_when_done: bool = False
-    abandon_minutes: float = Field(20.0, gt=0, le=100_000)
+    abandon_minutes: float = Field(default=20.0, gt=0, le=100_000)
 
 
 class Recruitment(_Section):
@@ -147,8 +147,8 @@ class Recruitment(_Section):
 class Limits(_Section):
     """How fast one visitor may ask."""
 
-    requests_per_second: float = Field(50.0, gt=0)
-    new_sessions_per_minute: float = Field(600.0, ge=1)
+    requests_per_second: float = Field(default=50.0, gt=0)
+    new_sessions_per_minute: float = Field(default=600.0, ge=1)
 
 
 class Pilot(_Section):
@@ -162,7 +162,7 @@ class Settings(_Section):
 
     format_version: Literal[1] = 1
     id: str = Field(pattern=r"^[0-9A-Za-z_-]{1,40}$")
-    version: int = Field(1, ge=1, le=1_000_000)
+    version: int = Field(default=1, ge=1, le=1_000_000)
     paradigm: Annotated[Paradigm, BeforeValidator(_folded)]
     title: Name
     consent: Annotated[Prose, Field(min_length=1)]

@@ -144,7 +144,7 @@ class Store:
             with self.database.writing() as connection:
                 if not self.database.is_sqlite:
                     connection.execute(_LOCK_SESSIONS, listed)
-                states = dict(
+                states: dict[Any, str] = dict(
                     connection.execute(_TOUCH_SESSIONS, listed | {"now": self.clock()}).all()
                 )
                 returning = {number for number, state in states.items() if state == "abandoned"}

@@ -161,7 +161,8 @@ def _with_pairs(raw: pd.DataFrame, pair: Sequence[str], response: str | None) ->
     """Turn two image columns into `alternatives`. An answer is an image or its column's name."""
     sides = [find_column(raw, name) for name in pair]
     first, second = (image_names(raw[side]) for side in sides)
-    for answer in filter(None, (_find_role(raw, "response", response), "truth" in raw and "truth")):
+    truth = "truth" if "truth" in raw else None
+    for answer in filter(None, (_find_role(raw, "response", response), truth)):
         cells = image_names(raw[answer])
         named = cells.eq(first) | cells.eq(second)
         for side, images in zip(sides, (first, second), strict=True):

@@ -124,7 +124,7 @@ def compare(
             if not fits["converged"].all():
                 notes.append(f"{(~fits['converged']).sum()} fits did not converge: see fits.csv.")
         verdict = judge_predictions(data.labels, drawn, predicted, groups=data.groups)
-        design = _design(data, drawn) | {"seed": seed, "notes": notes}
+        design: dict[str, Any] = dict(_design(data, drawn), seed=seed, notes=notes)
         if max(verdict.accuracy.values()) < design["chance"] + _NEAR_CHANCE * (
             1 - design["chance"]
         ):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from limen.io import read_image, read_table, staged_folder, write_table
 from limen.io._files import PathLike
+from limen.learn import Verdict
 from limen.report import image_uri, render_page
 from limen.trials import SimulatedObserver, simulated_ease
 from limen.workflows import annotate, compare, new_study, protect, train
@@ -68,6 +70,7 @@ def demo(
             seed=seed,
             jobs=1,
         )
+        learned = cast(Verdict, compared.verdict).sentence
         key = read_table(stage / "protect" / "key.csv").head(8)
         page = render_page(
             "limen.workflows",
@@ -84,10 +87,10 @@ def demo(
             patches=[image_uri(read_image(images / name)) for name in trials["image"][2:10]],
             accuracy=(trials["response"] == trials["truth"]).groupby(trials["level"]).mean(),
             n_observers=_OBSERVERS,
-            learned=compared.verdict.sentence,
+            learned=learned,
         )
         (stage / "index.html").write_text(page, encoding="utf-8")
-    return DemoResult(Path(out) / "index.html", (*protected.sentences, compared.verdict.sentence))
+    return DemoResult(Path(out) / "index.html", (*protected.sentences, learned))
 
 
 def _simulated_trials(patches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

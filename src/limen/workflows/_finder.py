@@ -82,7 +82,9 @@ def make_finder(
 def _known_faces(path: PathLike, names: list[str]) -> dict[str, tuple[NDArray[np.float64], ...]]:
     regions = read_faces(Path(path), scored=False).regions
     matched = zip(match_images(regions, names), regions.values(), strict=True)
-    known = {name: (found.bounds(), found.crowds) for name, found in matched if name is not None}
+    known: dict[str, tuple[NDArray[np.float64], ...]] = {
+        name: (found.bounds(), found.crowds) for name, found in matched if name is not None
+    }
     if not known:
         raise InputError(f"{path}: it names none of the images, such as '{names[0]}'.")
     return known

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limen.detect._boxes import Detections
 from limen.detect._detector import Proposer
@@ -82,7 +83,7 @@ def prepare_from(
     order = np.random.default_rng(seed).permutation(len(names))
     turns = np.resize(order, (rounds, min(len(names), _MINED_PHOTOS)))
 
-    def mine(rows: list[int], model: SecondStage) -> Pixels:
+    def mine(rows: NDArray[np.int64], model: SecondStage) -> Pixels:
         results = map_photos(
             partial(_mine, model),
             {names[row]: cut[names[row]].path for row in rows},

@@ -192,8 +192,9 @@ class _Worker:
         filtered = self.saved.transform(np.array(crops), seed=rng) if crops else np.empty(0, "u1")
         for name, layout, count in owners:
             faces, filtered = filtered[:count], filtered[count:]
-            as_crops = layout is None or self.presentation.background == "none"
-            shown = faces if as_crops else [self._in_place(name, faces, layout, layout.poses)]
+            shown, as_crops = list(faces), True
+            if layout and layout.poses is not None and self.presentation.background != "none":
+                shown, as_crops = [self._in_place(name, faces, layout, layout.poses)], False
             for index, picture in enumerate(shown):
                 released = f"{self._token('name', name, index)[:20]}.png"
                 write_image(self.work / released, picture, compression=0)

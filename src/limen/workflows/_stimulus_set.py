@@ -131,7 +131,8 @@ def write_images(
 ) -> Files:
     """Make, measure and save `total` recipes, stopping early once `limit` images are saved."""
     rows: list[dict[str, Any]] = []
-    cues, left_out = [], {}
+    left_out: dict[str, str] = {}
+    cues = []
     batch = min(batch, max(1, total // 16))
     results = parallel_map(
         partial(_encode, make),

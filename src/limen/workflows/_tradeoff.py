@@ -55,7 +55,7 @@ def trade_off_curve(
             codes = features @ cast(BottleneckFilter, core).with_rank(rung.rank or 1).components_.T
             if (coarsen := rung.coarsen()) is not None:
                 coarsen.set_params(random_state=subjects.seed)
-                codes = coarsen.fit(codes[~unseen]).transform(codes)
+                codes = np.asarray(coarsen.fit(codes[~unseen]).transform(codes), float)
             views[name].append(view_of_codes(codes, unseen))
     return {
         name: _with_training_images(subjects, views[name])
