@@ -16,6 +16,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+# Their terms keep them out of the repository, so this is the one skip that CI allows.
+NO_DATA = "needs the real data sets: see docs/benchmarks/README.md"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -29,7 +31,7 @@ def pytest_make_collect_report():
 
 
 def _skip_fails_in_ci(report):
-    if report.skipped and os.environ.get("LIMEN_NO_SKIPS"):
+    if report.skipped and os.environ.get("LIMEN_NO_SKIPS") and NO_DATA not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"Skipped, which CI does not allow: {report.longrepr}"
     return report
@@ -39,7 +41,7 @@ def _skip_fails_in_ci(report):
 def shared_data():
     folder = Path(os.environ.get("LIMEN_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("needs the real data sets: see docs/benchmarks/README.md")
+        pytest.skip(NO_DATA)
     return folder
 
 

@@ -1,5 +1,6 @@
 """Output that appears whole or not at all."""
 
+import errno
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -40,8 +41,8 @@ def staged_folder(
     stage, key = folder / _STAGE, folder / _STAGE / _RESUME_KEY
     if stage.exists() and not (key.is_file() and key.read_text() == resume_key):
         shutil.rmtree(stage)
-    stage.mkdir(parents=True, exist_ok=True)
     try:
+        stage.mkdir(parents=True, exist_ok=True)
         if resume_key is not None:
             key.write_text(resume_key)
         yield stage
@@ -52,6 +53,7 @@ def staged_folder(
             if not existed:
                 with suppress(OSError):
                     folder.rmdir()
+        _name_output(error, folder)
         raise
     shutil.rmtree(stage)
 
@@ -93,9 +95,21 @@ def staged_file(
         raise InputError(f"{file}: exists already. Choose another --out, or add --force.")
     file.parent.mkdir(parents=True, exist_ok=True)
     stage = file.with_name(f"{_STAGE}-{file.name}")
-    stage.write_bytes(b"")  # A folder that cannot be written fails now, before the work.
     try:
+        stage.write_bytes(b"")  # A folder that cannot be written fails now, before the work.
         yield stage
         stage.replace(file)
+    except OSError as error:
+        _name_output(error, file)
+        raise
     finally:
-        stage.unlink(missing_ok=True)
+        with suppress(OSError):
+            stage.unlink()
+
+
+def _name_output(error: BaseException, out: Path) -> None:
+    """Make a failed write name the output. By itself it names a hidden file, or none."""
+    if isinstance(error, OSError):
+        no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if _STAGE in str(error.filename) or (no_room and error.filename is None):
+            error.filename = str(out)

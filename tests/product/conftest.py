@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from limen import workflows
+from limen.io import read_table
+from limen.workflows._drawn_faces import write_patches
+
+
+@pytest.fixture(scope="session")
+def patches(tmp_path_factory):
+    """`images/` and `labels.csv`, with a cost, for 120 drawn patches."""
+    folder = tmp_path_factory.mktemp("patches")
+    write_patches(folder, 120, np.random.default_rng(0))
+    table = read_table(folder / "labels.csv")
+    table.assign(cost=table["level"]).to_csv(folder / "labels.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(patches, tmp_path_factory):
+    out = tmp_path_factory.mktemp("model") / "model.limen"
+    workflows.train(patches / "images", labels=patches / "labels.csv", c=1, size=16, out=out)
+    return out
