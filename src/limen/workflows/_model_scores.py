@@ -1,8 +1,5 @@
 """Whatever can be a model in `limen observe`, and its scores for images."""
 
-import importlib
-import re
-import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +13,14 @@ from limen.detect import Detections, FaceDetector, SecondStage
 from limen.detect._formats import read_faces
 from limen.errors import InputError
 from limen.io import class_column, numeric_column, read_image, read_table
-from limen.io._files import PathLike, existing_file
+from limen.io._files import PathLike
 from limen.io._images import Pixels
 from limen.parallel import parallel_map
 from limen.workflows._model_file import load_model
 from limen.workflows._predict import _describer, _score_images
 from limen.workflows._samples import map_batches
 from limen.workflows._thumbnails import locate
+from limen.workflows._user_function import FUNCTION, named_function
 from limen.workflows._viola_jones import viola_jones
 
 Model = PathLike | Callable[[Pixels], Any] | FaceDetector
@@ -30,7 +28,6 @@ Model = PathLike | Callable[[Pixels], Any] | FaceDetector
 #: The only column of a model that scores the target, and of one that finds it or does not.
 SCORE, FOUND = "(score)", "(found)"
 
-_FUNCTION = re.compile(r"(?P<module>.+):(?P<name>[A-Za-z_]\w*)")
 _CORNERS = {"x", "left", "xmin", "x1"}
 
 
@@ -47,7 +44,7 @@ def model_name(model: Model) -> str:
     """Return the name that a model has in tables, unless the user gives one."""
     if not isinstance(model, str | Path):
         return getattr(model, "__name__", type(model).__name__)
-    function = _FUNCTION.fullmatch(str(model))
+    function = FUNCTION.fullmatch(str(model))
     return function["name"] if function else Path(model).stem
 
 
@@ -62,8 +59,8 @@ def score_images(model: Model, shown: Shown, jobs: int | None) -> pd.DataFrame:
         return _ask(_stock_detector, shown, jobs)
     if text == "detector":
         return _ask(FaceDetector().detect, shown, jobs)
-    if not path.exists() and (function := _FUNCTION.fullmatch(text)):
-        return _ask(_import(function["module"], function["name"]), shown, 1)
+    if function := named_function(text):
+        return _ask(function, shown, 1)
     if not path.exists():
         raise InputError(
             f"{path}: no such file. A model is viola-jones, detector, a Limen model's file, "
@@ -76,21 +73,6 @@ def score_images(model: Model, shown: Shown, jobs: int | None) -> pd.DataFrame:
 
 def _stock_detector(image: Pixels) -> Detections:
     return Detections(*viola_jones(image))
-
-
-def _import(module: str, name: str) -> Callable[[Pixels], Any]:
-    try:
-        if module.endswith(".py"):
-            members = runpy.run_path(str(existing_file(module)))
-        else:
-            members = vars(importlib.import_module(module))
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{module} could not be loaded: {error!r}.") from error
-    if not callable(members.get(name)):
-        raise InputError(f"{module} has no function named '{name}'.")
-    return members[name]
 
 
 def _ask(function: Callable[[Pixels], Any], shown: Shown, jobs: int | None) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """A user's face-recognition model, as one more way to describe images in an audit."""
 
-import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from limen.filters._labels import Floats
 from limen.io._files import PathLike, existing_file
 from limen.io._images import Pixels, resize
 from limen.parallel import batched, progress
+from limen.workflows._user_function import named_function
 
 SIZE = (128, 128)
 
@@ -21,19 +21,11 @@ def load_recogniser(source: PathLike | Recogniser) -> Recogniser:
     """Accept a function, an ONNX file, or `file.py:function`."""
     if callable(source):
         return source
-    script, _, function = str(source).rpartition(":")
-    if not script.endswith(".py"):
-        from limen.features import OnnxEmbedding
+    if function := named_function(str(source)):
+        return function
+    from limen.features import OnnxEmbedding
 
-        return OnnxEmbedding(str(existing_file(source))).transform  # type: ignore[no-any-return]
-    spec = importlib.util.spec_from_file_location("recogniser", existing_file(script))
-    if spec is None or spec.loader is None:
-        raise InputError(f"{script}: not a Python file.")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    if not callable(getattr(module, function, None)):
-        raise InputError(f"{script}: has no function named '{function}'.")
-    return getattr(module, function)  # type: ignore[no-any-return]
+    return OnnxEmbedding(str(existing_file(source))).transform  # type: ignore[no-any-return]
 
 
 def embed(recogniser: Recogniser, images: Pixels) -> Floats:
