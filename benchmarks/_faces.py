@@ -13,7 +13,7 @@ from limen.detect._examples import find_background
 from limen.detect._photo import Photo
 from limen.io import read_image
 from limen.learn import HumanWeightedSVC
-from limen.workflows._annotate import annotate
+from limen.workflows import annotate
 from limen.workflows._train_detector import read_patches
 from limen.workflows._training_set import CostOptions
 

@@ -41,9 +41,9 @@ from limen.io import read_image
 from limen.learn import HumanWeightedSVC
 from limen.parallel import parallel_map
 from limen.stats import percentile_interval
+from limen.workflows import score
 from limen.workflows._first_stage import FirstStage
 from limen.workflows._mining import cut_photos, prepare_from
-from limen.workflows._score import score
 
 FOLDS = range(1, 11)
 LIMITS = (284, 1000)

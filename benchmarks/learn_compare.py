@@ -17,8 +17,7 @@ from sklearn.model_selection import cross_val_predict
 
 from limen.learn import draw_splits, judge_predictions, run_arms
 from limen.measure import cost_from_counts
-from limen.workflows._annotate import annotate
-from limen.workflows._compare import compare
+from limen.workflows import annotate, compare
 from limen.workflows._samples import Describer, describe_images
 
 METHODS = ("human", "squared", "margin", "logistic")

@@ -18,12 +18,7 @@ from limen.io import list_images, read_image, write_image
 from limen.io._images import to_pixels
 from limen.stats import assign_folds
 from limen.stimuli import matched_noise
-from limen.workflows._branches import make_branches
-from limen.workflows._finder import make_finder
-from limen.workflows._observe import observe
-from limen.workflows._predict import predict
-from limen.workflows._stimuli import check_stimuli
-from limen.workflows._train import train
+from limen.workflows import check_stimuli, make_branches, make_finder, observe, predict, train
 
 LONDON = DATA / "london" / "photos"
 

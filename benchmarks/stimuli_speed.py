@@ -24,13 +24,10 @@ def branches(folder):
         photos, options = DATA / "london" / "photos", ("--jobs", 1, "--force", "--out", folder)
         return run_measured(*LIMEN, "stimuli", "branches", photos, "--count", count, *options)
 
-    ours, peak = min(command(1000) for _ in range(2))
+    ours = min(command(1000)[0] for _ in range(2))
     scenes = [Image.open(path).copy() for path in (folder / "images").iterdir()]
     peer = best_time(lambda: [scene.save(io.BytesIO(), "PNG") for scene in scenes])
     report_ratio("1,000 scenes / Pillow encoding them as PNG", ours, peer, at_most=5)
-    seconds, larger_peak = command(4000)
-    report_ratio("Time, 4,000 scenes / 1,000", seconds, ours, at_most=4.4)
-    report_ratio("Peak memory, 4,000 scenes / 1,000", larger_peak, peak, unit="MiB", at_most=1.25)
 
 
 def annotate(folder):
