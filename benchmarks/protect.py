@@ -1,6 +1,6 @@
 """How well `limen protect` keeps and hides, on MTFL and London, and the audit's controls.
 
-python benchmarks/protect.py [mtfl] [reverse] [few] [london] [controls] [--seeds N]
+python benchmarks/protect.py [mtfl] [reverse] [few] [london] [controls] [--seeds N ...]
 """
 
 import argparse
@@ -152,7 +152,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "parts", nargs="*", default=["mtfl", "reverse", "few", "london", "controls"]
     )
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     asked = parser.parse_args()
     runs = {
         "mtfl": lambda out, seed: attribute(out, seed, "smile", "gender", targets=True),
@@ -163,5 +163,5 @@ if __name__ == "__main__":
     }
     with tempfile.TemporaryDirectory() as scratch:
         for part in asked.parts:
-            for seed in range(asked.seeds):
+            for seed in asked.seeds:
                 runs[part](Path(scratch) / "out", seed)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from scipy.optimize import approx_fprime
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from limen import filters
 from limen.errors import InputError
+from limen.filters._subspace import _skew_gap
 
 LEARNED = [
     filters.BottleneckFilter,
@@ -140,3 +142,20 @@ def test_levels_follow_an_uneven_label_and_noise_has_the_size_asked():
     np.testing.assert_allclose(np.unique(rounded), np.sort(centres.ravel()), atol=0.01)
     noisy = filters.Coarsen(noise=1.0, random_state=1).fit_transform(codes)
     assert np.corrcoef(codes.T, noisy.T)[0, 1] == pytest.approx(0.5**0.5, abs=0.03)
+
+
+def test_the_gap_in_third_moments_and_its_gradient():
+    rng = np.random.default_rng(0)
+    members = [rng.gamma(shape, size=(count, 5)) for shape, count in ((1, 30), (2, 50), (3, 20))]
+    directions = rng.normal(size=(5, 3))
+
+    def brute_force(flat):
+        codes = [own @ flat.reshape(5, 3) for own in members]
+        cubes = [np.einsum("ni,nj,nk->nijk", own, own, own) for own in codes]
+        common = np.concatenate(cubes).mean(axis=0)
+        return sum(len(own) / 100 * np.sum((own.mean(axis=0) - common) ** 2) for own in cubes)
+
+    value, gradient = _skew_gap(members, directions)
+    assert value == pytest.approx(brute_force(directions))
+    expected = approx_fprime(directions.ravel(), brute_force)
+    np.testing.assert_allclose(gradient.ravel(), expected, rtol=1e-4)

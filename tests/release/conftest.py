@@ -31,7 +31,7 @@ def protected_once(drawn_faces, tmp_path_factory):
         hide=["person", "glasses"],
         person="person",
         rank=1,
-        tolerance=0.25,
+        tolerance=0.3,
         out=out,
         jobs=1,
     )

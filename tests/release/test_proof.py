@@ -173,13 +173,13 @@ def test_stand_ins_keep_the_subjects_out_of_it(protected, drawn_faces, tmp_path,
     given = {"labels": tmp_path / "others.csv", "out": tmp_path / "proof", "jobs": 1}
     with pytest.raises(InputError, match="--stand-ins"):
         new_proof(protected, tmp_path / "others", **given)
-    done = new_proof(protected, tmp_path / "others", stand_ins=True, **given)
+    done = new_proof(protected, tmp_path / "others", stand_ins=True, tolerance=0.15, **given)
     subjects = {read_image(path).tobytes() for path in (drawn_faces / "images").iterdir()}
     shown = {read_image(path).tobytes() for path in (tmp_path / "proof").rglob("*.png")}
     assert len(shown) > 40
     assert not shown & subjects
     assert not list((tmp_path / "proof").rglob("key.csv"))
-    assert any("To settle it takes" in sentence for sentence in done.sentences)
+    assert any("To settle it takes" in sentence for sentence in done.sentences), done.sentences
 
 
 def test_a_summary_without_people_says_so(protected, run_cli, tmp_path):

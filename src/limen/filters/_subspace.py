@@ -14,6 +14,7 @@ from limen.filters._labels import Floats, Label
 
 _MAX_COMPONENTS = 100
 _SPREAD_PENALTY = 100.0
+_SKEW_PENALTY = 10.0
 _PERSON_PENALTY = 3.0
 
 
@@ -24,12 +25,14 @@ class Candidates:
     `basis` is (n_features, m). In its coordinates, the columns of `kept` are the orthonormal
     directions that predict the kept labels, `merit` (m, m) rewards variance where the kept labels
     show, and each of `spreads` (m, m) is a difference in covariance between hidden classes.
+    Each of `classes` holds one hidden label's images in those coordinates, an array a class.
     """
 
     basis: Vector
     kept: Vector
     merit: Vector
     spreads: Vector
+    classes: list[list[Floats]]
     relevance: Floats
 
 
@@ -55,12 +58,15 @@ def find_candidates(
     # Means of a few classes are made equal exactly. Those of many, such as people, are penalised.
     without_kept, without_hidden = (rows - kept_part) @ basis, (rows - hidden_part) @ basis
     exact, crowd = np.empty((0, len(variances))), np.zeros((len(variances),) * 2)
-    spreads = []
+    spreads, classes = [], []
     for label in (part for whole in hide for part in _within_classes(whole, keep[0])):
         gaps = covariance_gaps(label, without_kept)
         if len(exact) + len(gaps) < len(variances) and len(gaps) <= max(1, len(variances) // 4):
             exact = np.vstack([exact, gaps])
-            spreads += _spread_differences(without_hidden, label)
+            values = label.values[label.known]
+            members = [without_hidden[label.values == value] for value in np.unique(values)]
+            spreads += _spread_differences(members)
+            classes.append(members)
         else:
             crowd += _PERSON_PENALTY * _personal(gaps, without_kept[label.known])
     free = scipy.linalg.null_space(exact) if len(exact) else np.eye(len(variances))
@@ -76,6 +82,9 @@ def find_candidates(
         kept=np.linalg.svd(np.hstack(predictors), full_matrices=False)[0],
         merit=free.T @ (np.diag(variances) - crowd) @ free,
         spreads=np.array([free.T @ s @ free for s in spreads]).reshape(-1, *[free.shape[1]] * 2),
+        classes=[
+            [((own - own.mean(axis=0)) @ free).astype("f") for own in each] for each in classes
+        ],
         relevance=relevance,
     )
 
@@ -135,19 +144,39 @@ def _relevance(rows: Floats, keep: Sequence[Label], shape: tuple[int, ...]) -> F
     return np.asarray(np.max(maps, axis=0) ** 0.75)
 
 
-def _spread_differences(codes: Floats, label: Label) -> list[Vector]:
+def _spread_differences(members: Sequence[Floats]) -> list[Vector]:
     """Return each class's covariance less the common one, weighted by the class's share."""
-    codes, classes = codes[label.known], label.values[label.known]
-    common = codes.T @ codes / len(codes)
-    members = [codes[classes == value] for value in np.unique(classes)]
-    return [(own.T @ own / len(own) - common) * (len(own) / len(codes)) ** 0.5 for own in members]
+    count = sum(map(len, members))
+    common = sum(own.T @ own for own in members) / count
+    return [(own.T @ own / len(own) - common) * (len(own) / count) ** 0.5 for own in members]
+
+
+def _skew_gap(members: Sequence[Floats], directions: Vector) -> tuple[float, Vector]:
+    """Return Σ share · ‖T − mean T‖² over the classes' third moments T, and its gradient.
+
+    Once means and covariances agree, this is most of what a kernel classifier still finds.
+    """
+    shares = np.array([len(own) for own in members]) / sum(map(len, members))
+    codes = [own @ directions.astype(own.dtype) for own in members]
+    # T is symmetric, so each product of two numbers is formed once, and counted once or twice.
+    first, second = np.triu_indices(directions.shape[1])
+    counts = (2 - (first == second)).astype(codes[0].dtype)[:, None]
+    products = [own.T[first] * own.T[second] for own in codes]
+    moments = np.array([pairs @ own / len(own) for pairs, own in zip(products, codes, strict=True)])
+    gaps = moments - np.tensordot(shares, moments, 1).astype(moments.dtype)
+    gradient = sum(
+        own.T @ (pairs.T @ (counts * gap))
+        for own, pairs, gap in zip(members, products, gaps, strict=True)
+    )
+    value = shares @ np.sum(counts * gaps**2, axis=(1, 2))
+    return float(value), np.asarray(gradient, float) * 6 / sum(map(len, members))
 
 
 def choose_directions(candidates: Candidates, rank: int) -> Vector:
     """Return up to `rank` whitened directions, shape (n_features, rank).
 
     The kept labels' own directions come first. The others complete an orthonormal U that
-    maximises tr(Uᵀ merit U) − penalty · Σ ‖Uᵀ spread U‖².
+    maximises tr(Uᵀ merit U), less penalties on Σ ‖Uᵀ spread U‖² and on `_skew_gap`.
     """
     kept = candidates.kept[:, :rank]
     rest = scipy.linalg.null_space(kept.T)
@@ -162,6 +191,9 @@ def choose_directions(candidates: Candidates, rank: int) -> Vector:
         seen = chosen.T @ spread
         value = _SPREAD_PENALTY * np.sum(seen**2) - np.sum(chosen * rewarded)
         slope = 4 * _SPREAD_PENALTY * np.sum(spread @ seen, axis=0) - 2 * rewarded
+        for members in candidates.classes:
+            gap, gradient = _skew_gap(members, chosen)
+            value, slope = value + _SKEW_PENALTY * gap, slope + _SKEW_PENALTY * gradient
         slope = rest.T @ slope[:, -n_extra:]
         slope -= extra @ (extra.T @ slope)
         return float(value), np.linalg.solve(triangle, slope.T).T.ravel()

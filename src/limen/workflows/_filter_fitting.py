@@ -58,7 +58,7 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: fl
     def fitted(unseen: Mask, chosen: Method) -> Fitted:
         return Fitted(chosen.fit(images[~unseen], subjects.subset(~unseen)), unseen)
 
-    def searched(unseen: Mask, n_folds: int) -> Method:
+    def searched(unseen: Mask, n_folds: int, margin: float) -> Method:
         if method.name != "bottleneck" or method.rank is not None:
             return method
         curves.append(
@@ -68,11 +68,12 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: fl
             label.name: sum(floor_and_tolerance(label, subjects, [View(everyone, {})], tolerance))
             for label in subjects.hide
         }
-        return rungs_of(method)[richest_passing(curves[-1], lines)]
+        return rungs_of(method)[richest_passing(curves[-1], lines, margin=margin)]
 
     held_out, scarce = _held_out(subjects)
     if held_out is not None:
-        chosen = searched(held_out, 2)
+        # Filters fitted on half as many images leak more, which is a margin in itself.
+        chosen = searched(held_out, n_folds=2, margin=1.5)
         folds = fold_masks(subjects, 3) if scarce else []
         design = (
             f"The filter was fitted, and any search made, on {np.sum(~held_out):,} images. "
@@ -87,7 +88,9 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: fl
         return Fit(fitted(held_out, chosen), chosen, [], stand_ins, curves, design)
 
     folds = fold_masks(subjects, 3)
-    choices = [searched(unseen, 3) for unseen in progress(folds, "Cross-fitting")]
+    choices = [
+        searched(unseen, n_folds=3, margin=2.0) for unseen in progress(folds, "Cross-fitting")
+    ]
     stand_ins = [fitted(unseen, chosen) for unseen, chosen in zip(folds, choices, strict=True)]
     chosen = min(choices, key=lambda choice: (choice.rank or 0, choice.levels or np.inf))
     design = (

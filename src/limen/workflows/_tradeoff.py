@@ -19,9 +19,6 @@ from limen.workflows._filter_methods import Method
 _RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # Where even one number gives too much away, it can be rounded.
 _LEVELS = (2, 4, 8)
-# The audit draws new people and has more matchers, so the search keeps this many interval arms
-# between its own estimate and the limit.
-_MARGIN = 2.0
 
 
 def fold_masks(subjects: Subjects, n_folds: int) -> list[Mask]:
@@ -81,16 +78,19 @@ def compare(subjects: Subjects, kept: Sequence[View], hidden: Sequence[View]) ->
     )
 
 
-def richest_passing(curve: Mapping[str, Comparison], lines: Mapping[str, float]) -> str:
+def richest_passing(
+    curve: Mapping[str, Comparison], lines: Mapping[str, float], *, margin: float = 2.0
+) -> str:
     """Name the richest rung that should pass for every hidden label.
 
-    If none is clear of the limit, as with few people, the richest whose estimate is as good as
-    the best is taken: rounding further would cost detail and hide nothing more.
+    The audit draws new people and has more matchers, so an estimate must lie `margin` interval
+    arms under the limit. If none does, as with few people, the richest whose estimate is as good
+    as the best is taken: rounding further would cost detail and hide nothing more.
     """
     passing = np.ones((2, len(curve)), dtype=bool)
     for name, line in lines.items():
         scores = [point.hide[name] for point in curve.values()]
-        cautious = [s.value + _MARGIN * (s.interval[1] - s.value) for s in scores]
+        cautious = [s.value + margin * (s.interval[1] - s.value) for s in scores]
         # More numbers cannot truly leak less, so a dip in the curve is noise.
         passing[0] &= isotonic_regression(cautious).x < line
         values = isotonic_regression([score.value for score in scores]).x
