@@ -129,3 +129,9 @@ def test_numbers_are_read_in_each_locale(cents, marks):
     cells = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents]
     read = numeric_column(pd.DataFrame({"x": cells}), "x")
     np.testing.assert_allclose(read, np.array(cents) / 100)
+
+
+def test_times_may_be_headed_as_words(tmp_path):
+    (tmp_path / "t.csv").write_text("Image,Start S\na.mp4,0\na.mp4,5\n")
+    table = read_labels(tmp_path / "t.csv", ["a.mp4"], within=["start_s"])
+    assert table["start_s"].tolist() == ["0", "5"]

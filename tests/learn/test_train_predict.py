@@ -108,7 +108,7 @@ def test_counts_in_the_labels_table_are_annotations(stripes, limen):
     counts.loc[:9, ["correct", "judgments"]] = np.nan
     counts.to_csv("labels.csv", index=False)
     line = f"{TRAIN} --method margin --c 0.1"
-    assert "38 with costs from people's shrunk accuracy" in limen(line)
+    assert "38 with costs from shrunk accuracy" in limen(line)
     assert np.abs(weights(limen, line) - weights(limen, f"{line} --costly hard")).max() > 0.01
 
 

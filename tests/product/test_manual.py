@@ -61,6 +61,7 @@ def test_the_demos_page_links_three_reports_and_says_what_is_simulated(demo, bro
     ]
     for link in links:
         page.goto(link)
+        assert "simulated" in page.inner_text("main") or "protect" in link
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert (demo / "protect" / "release").is_dir()
 

@@ -149,3 +149,10 @@ def test_any_table_is_read_or_refused(tmp_path_factory, extras, data):
     scored = table.dropna(subset="correct")
     assert list(scored["correct"] == 1) == list(scored["response"] == scored["truth"])
     assert table["chance"].between(0, 0.5).all()
+
+
+def test_column_names_may_be_written_as_words(read):
+    header = "Observer,Image,Response,Duration Ms,Observer Kind\n"
+    trials = read(header + "p,a,yes,33,simulated\np,b,no,100,simulated\n")
+    assert trials.conditions == ("duration_ms",)
+    assert set(trials.table["observer_kind"]) == {"simulated"}

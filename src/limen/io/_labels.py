@@ -9,7 +9,7 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io._files import PathLike
-from limen.io._tables import read_table
+from limen.io._tables import read_table, with_spellings
 
 
 def _folded(name: str) -> str:
@@ -61,7 +61,7 @@ def read_labels(
     Images without a row are allowed. A row without an image is refused, unless `skip_unmatched`.
     An image may have several rows only if they differ in those `within` columns that are present.
     """
-    table = read_table(path, required=["image", *required])
+    table = with_spellings(read_table(path, required=["image", *required]), within)
     try:
         matched = pd.Series(match_images(table["image"], names), index=table.index, dtype=str)
     except InputError as error:

@@ -117,6 +117,12 @@ def source_of(table: pd.DataFrame) -> str:
     return str(table.attrs.get("source", "The table"))
 
 
+def with_spellings(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return the table with columns such as `Observer kind` spelt as they are in `names`."""
+    spellings = {_key(name): name for name in names}
+    return table.rename(columns=lambda column: spellings.get(_key(column), column))
+
+
 def find_column(table: pd.DataFrame, name: str) -> str:
     """Return the table's spelling of a column name, or list the columns that it has."""
     for column in table.columns:

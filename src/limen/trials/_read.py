@@ -12,9 +12,10 @@ import pandas as pd
 from limen.errors import InputError
 from limen.io import class_column, find_column, numeric_column, read_table
 from limen.io._files import PathLike, list_files
+from limen.io._tables import with_spellings
 from limen.trials._answers import image_names, score, standardise
 from limen.trials._conditions import choose_conditions
-from limen.trials._table import join_alternatives
+from limen.trials._table import COLUMNS, join_alternatives
 
 _log = logging.getLogger(__name__)
 
@@ -90,7 +91,7 @@ def read_trials(
 
 def _read_file(file: Path, layout: TrialFormat, *, several: bool) -> pd.DataFrame:
     """Return a file's trials, as text, with the contract's column names."""
-    raw = read_table(file)
+    raw = with_spellings(read_table(file), (*COLUMNS, "duration_ms"))
     for column, value in layout.where.items():
         wanted = re.sub(r"^(-?\d+)\.0+$", r"\1", value).casefold()
         raw = raw[_names(raw, column).str.casefold() == wanted]

@@ -86,6 +86,8 @@ def annotate(
         summary |= {"cost_from": cost_from, "costly": costly}
         summary["advice"] = [sentence for _, sentence in advise(summary)]
         summary["notes"] = _notes(summary, timeouts_wrong, drop_flagged)
+        if "annotations" in analysis.tables and summary["observer_kind"] != "human":
+            analysis.tables["annotations"]["observer_kind"] = summary["observer_kind"]
         for name, content in analysis.tables.items():
             write_table(stage / f"{name}.csv", content.round(6))
         write_report(stage, render_analysis(analysis, summary, thumbnail), summary)

@@ -19,7 +19,7 @@ from limen.parallel import cluster
 from limen.report import write_report
 from limen.workflows._samples import Describer
 from limen.workflows._splits import predictions_table, read_predictions, splits_table
-from limen.workflows._training_set import CostOptions, TrainingSet, read_training_set
+from limen.workflows._training_set import NOT_PEOPLE, CostOptions, TrainingSet, read_training_set
 
 REPORT_VERSION = 1
 # The share of the gap from chance to perfect below which the arms have learned next to nothing.
@@ -162,6 +162,8 @@ def _design_notes(
     data: TrainingSet, splits: Sequence[Split], *, is_default_size: bool
 ) -> list[str]:
     notes = []
+    if NOT_PEOPLE in str(data.cost_source):
+        notes.append(f"This says nothing of human data. The costs are {data.cost_source}.")
     if all(np.array_equal(each.cost, each.shuffled_cost, equal_nan=True) for each in splits):
         notes.append("Costs do not vary within a class, so no arm can beat its shuffled control.")
     if is_default_size and len(splits[0].train) < len(splits[0].test):

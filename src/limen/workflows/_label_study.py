@@ -14,6 +14,7 @@ from limen.errors import InputError
 from limen.io import match_images, numeric_column, read_table, read_text, staged_file, write_table
 from limen.io._files import PathLike, list_files
 from limen.io._images import IMAGE_SUFFIXES
+from limen.io._tables import with_spellings
 from limen.io._video import VIDEO_SUFFIXES
 from limen.workflows._audit_report import combined_hash
 from limen.workflows._release_folder import (
@@ -170,7 +171,8 @@ def map_labels(
     `label`, or `score`. Rows about withdrawn files are dropped.
     """
     opened, source = ReleaseFolder.open(release), _table_in(Path(labels))
-    table, key = read_table(source, required=["image"]), opened.key.set_index("released")
+    table = with_spellings(read_table(source, required=["image"]), _TIMES)
+    key = opened.key.set_index("released")
     withdrawn = opened.withdrawn()
     # Other tools keep a folder or an address before the name.
     cells = table["image"].str.replace(r"^.*[/\\]", "", regex=True)

@@ -23,6 +23,7 @@ from limen.workflows._samples import (
 )
 
 _log = logging.getLogger(__name__)
+NOT_PEOPLE = "observers, not people"
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def _read_costs(
     has_counts = _has(table, "correct") and _has(table, "judgments")
     if is_default and has_counts and (options.costly == "hard" or not _has(table, "cost")):
         values = _costs_from_counts(table, options.costly, may_be_empty=not separate)
-        source = f"people's shrunk {'accuracy' if options.costly == 'easy' else 'error rate'}"
+        source = f"shrunk {'accuracy' if options.costly == 'easy' else 'error rate'}"
     elif is_default and not separate and not _has(table, "cost"):
         return np.full(len(labels), np.nan), None
     else:
@@ -193,6 +194,8 @@ def _read_costs(
     if np.isnan(cost).all():
         raise InputError(f"{source_of(table)}: none of the labelled images has a cost.")
     source += f" in {Path(source_of(table)).name}"
+    if separate and (kinds := set(table.get("observer_kind", ())) & {"model", "simulated"}):
+        source += f" ({' and '.join(sorted(kinds))} {NOT_PEOPLE})"
     scale, largest = options.scale, np.nanmax(cost)
     if scale is None and largest > 1:
         _log.warning("Costs are divided by the largest, %g. --cost-scale 1 keeps them.", largest)
