@@ -86,7 +86,7 @@ def relative_log_time(scored: pd.DataFrame, condition: Codes) -> Floats:
     """
     times = np.log(scored["rt_ms"].where(scored["correct"] == 1).astype(float))
     for key in (scored["observer"], condition):
-        times = times - times.groupby(key).transform("median") + times.median()
+        times = times - times.groupby(key).transform("median") + times.dropna().median()
     return np.asarray(times.clip(*times.quantile([0.01, 0.99])))
 
 

@@ -45,12 +45,12 @@ def describe_observers(trials: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFra
     table["rt_ms"] = timed.groupby("observer")["rt_ms"].median()
     table["fast_share"] = (timed["rt_ms"] < FAST_MS).groupby(timed["observer"]).mean()
     passed = table["catch_correct"] / table["catch_trials"]
-    guessing = (table["catch_trials"] >= 2) & (passed < 0.5 * passed.median())
+    guessing = (table["catch_trials"] >= 2) & (passed < 0.5 * passed.dropna().median())
     if len(scored):
         table = table.join(_performance(scored))
         guessing |= table.pop("at_chance").eq(True)
     table["guessing"] = guessing
-    hasty = (table["fast_share"] > 0.2) | (table["rt_ms"] < 0.4 * table["rt_ms"].median())
+    hasty = (table["fast_share"] > 0.2) | (table["rt_ms"] < 0.4 * table["rt_ms"].dropna().median())
     table["rushing"] = hasty & (table["trials"] >= _MIN_TRIALS)
     return table.reset_index()
 
