@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import cv2
-from _common import LIMEN, best_time, report_ratio, run_measured
+from _common import LIMEN, report_ratio, run_measured
 from _faces import FDDB, opencv_cascade, read_photo
 from threadpoolctl import threadpool_limits
 
@@ -25,7 +25,8 @@ def scorer(folder):
     golden = FDDB / "golden" / "detections.txt"
     plain = sys.executable, Path(__file__).with_name("_plain_scorer.py"), golden, FDDB, folder
     ours = *LIMEN, "score", golden, "--fddb", FDDB, "--out", folder / "score", "--force"
-    times = [best_time(lambda command=command: run_measured(*command)) for command in (ours, plain)]
+    rounds = [[run_measured(*command)[0] for command in (ours, plain)] for _ in range(7)]
+    times = map(min, zip(*rounds, strict=True))
     report_ratio("limen score, report included / plain Python", *times, at_most=0.8)
 
 

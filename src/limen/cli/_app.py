@@ -1,5 +1,7 @@
 """The root command, and the one place where errors become messages."""
 
+import atexit
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -97,4 +99,6 @@ def main() -> None:
     """Run the command line."""
     # Pillow warns of odd metadata and large images. Limen drops the one and limits the other.
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    # Spares Python a last search for garbage among the many objects that the libraries load.
+    atexit.register(gc.freeze)
     app(prog_name="limen")

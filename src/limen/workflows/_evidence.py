@@ -38,12 +38,16 @@ def _attempt(function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list
 
 
 def _for_each_file(
-    function: Callable[..., Any], calls: list[tuple[Any, ...]], description: str, jobs: int | None
+    function: Callable[..., Any],
+    calls: list[tuple[Any, ...]],
+    description: str,
+    jobs: int | None,
+    threads: bool = True,
 ) -> dict[str, Any]:
     """Map each call's first argument, a name, to its result or to the error that it raised."""
     batches = list(batched(calls, max(1, min(128, len(calls) // 32))))
     results = parallel_map(
-        partial(_attempt, function), batches, jobs=jobs, description=description, threads=True
+        partial(_attempt, function), batches, jobs=jobs, description=description, threads=threads
     )
     flat = [result for batch in results for result in batch]
     return {call[0]: result for call, result in zip(calls, flat, strict=True)}
@@ -84,7 +88,8 @@ def _choose_frames(
     """Give each row a `frame`: a video's row becomes several, and a photo of several faces none."""
     places = labelled.places
     surveyed = [name for name in places["image"].unique() if material.find_faces or is_video(name)]
-    layouts = _for_each_file(material.layout, [(n,) for n in surveyed], "Finding faces", jobs)
+    calls = [(name,) for name in surveyed]
+    layouts = _for_each_file(material.layout, calls, "Finding faces", jobs, not material.searches)
     rows, frames, crowded = [], [], []
     for row, (name, start, end) in enumerate(places[["image", "start_s", "end_s"]].to_numpy()):
         layout, chosen = layouts.get(name), [0]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from os.path import isfile
 from pathlib import Path
 
 from limen.detect._formats import FaceFile, read_faces, read_fddb
@@ -95,8 +96,8 @@ def locate_photos(folder: PathLike, names: Iterable[str]) -> dict[str, str]:
     paths, lost = {}, []
     for name in names:
         # FDDB's names lack their extension. Trying it first saves listing 28,000 files.
-        fits = (path for path in (f"{root / name}", f"{root / name}.jpg") if Path(path).is_file())
-        paths[name] = next(fits, "")
+        plain = str(root / name)
+        paths[name] = next(filter(isfile, (plain, f"{plain}.jpg")), "")
         lost += [] if paths[name] else [name]
     if lost:
         from limen.io import match_images

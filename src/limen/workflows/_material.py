@@ -52,6 +52,11 @@ class Material:
     find_faces: bool = False
     given: Mapping[str, Floats] | None = None
 
+    @property
+    def searches(self) -> bool:
+        """Whether the detector runs. It holds the GIL too often to gain much from threads."""
+        return self.find_faces and self.given is None
+
     def layout(
         self, name: str, image: Pixels | None = None, *, require_face: bool = True
     ) -> Layout:
@@ -83,19 +88,18 @@ class Material:
 
         times: list[float] = []
         shape: tuple[int, ...] = ()
-        tracking = self.find_faces and self.given is None
 
         def frames() -> Iterator[Pixels]:
             nonlocal shape
             for frame in read_frames(self.folder / name):
                 times[-1:] = frame.time, frame.time + frame.duration
-                if tracking or not shape:
+                if self.searches or not shape:
                     pixels = frame.pixels()
                     shape = shape or pixels.shape
                     yield pixels
 
-        poses = track_face(frames()) if tracking else None
-        if not tracking:
+        poses = track_face(frames()) if self.searches else None
+        if not self.searches:
             list(frames())
         if self.given is not None:
             poses, rows = (

@@ -104,7 +104,8 @@ def deliver(
     batches = list(batched(photos, 8 if material.find_faces else 128))
     batches += [[name] for name in names if is_video(name)]
     key, blanked, left_out = [], [], {}
-    for done in parallel_map(worker, batches, jobs=jobs, description="Filtering", threads=True):
+    threads = not material.searches
+    for done in parallel_map(worker, batches, jobs=jobs, description="Filtering", threads=threads):
         key += done["key"]
         blanked += done["blanked"]
         left_out.update(done["left_out"])
