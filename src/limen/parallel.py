@@ -1,11 +1,13 @@
 """Workers and progress. All parallel work goes through here: to joblib, or to a Dask cluster."""
 
 import copy
+import signal
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -131,7 +133,28 @@ def _mapped(
     prefer = "threads" if threads else "processes"
     with joblib.Parallel(n_jobs=workers, prefer=prefer, return_as="generator") as pool:
         for window in batched(items, _WINDOW * workers):
-            yield from pool(joblib.delayed(function)(item) for item in window)
+            with nullcontext() if threads else _workers_deaf_to_ctrl_c():
+                results = pool(joblib.delayed(function)(item) for item in window)
+            yield from results
+
+
+@contextmanager
+def _workers_deaf_to_ctrl_c() -> Iterator[None]:
+    """Hold back SIGINT, which workers started meanwhile then do for life.
+
+    A terminal sends it to them all, and each would print a traceback. joblib stops them instead.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # If it started with the first worker, it would unblock.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _on_cluster(

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -99,6 +100,8 @@ def main() -> None:
     """Run the command line."""
     # Pillow warns of odd metadata and large images. Limen drops the one and limits the other.
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    # Workers need telling too. And after Ctrl-C, joblib's helper may report what it tidied up.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:::PIL.Image,ignore:resource_tracker")
     # Spares Python a last search for garbage among the many objects that the libraries load.
     atexit.register(gc.freeze)
     app(prog_name="limen")
