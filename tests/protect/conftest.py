@@ -18,18 +18,14 @@ def london(shared_data):
 
 
 @pytest.fixture(scope="session")
-def from_photos(london, tmp_path_factory):
-    """The result for unaligned photos, audited with a pretrained recogniser too."""
-    from dlib_recogniser import embed
+def protect_photos(london, tmp_path_factory):
+    """Return a function that protects the unaligned photos."""
+    task = {"keep": "smile", "hide": "person", "person": "person", "rank": 1, "find_faces": True}
 
-    return workflows.protect(
-        london / "photos",
-        labels=london / "photos.csv",
-        keep="smile",
-        hide="person",
-        person="person",
-        rank=1,
-        find_faces=True,
-        recogniser=embed,
-        out=tmp_path_factory.mktemp("photos") / "out",
-    )
+    def run(**options):
+        out = tmp_path_factory.mktemp("photos") / "out"
+        return workflows.protect(
+            london / "photos", labels=london / "photos.csv", out=out, **task, **options
+        )
+
+    return run

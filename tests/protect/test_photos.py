@@ -14,6 +14,13 @@ from limen.io import list_images, read_image, read_table, write_image
 from limen.workflows._recogniser import embed, load_recogniser
 
 
+@pytest.fixture(scope="module")
+def from_photos(protect_photos):
+    import dlib_recogniser
+
+    return protect_photos(recogniser=dlib_recogniser.embed)
+
+
 def test_unaligned_photos_keep_the_smile_and_lose_identity(from_photos):
     hidden = from_photos.audit.hide["person"]
     assert not from_photos.left_out
