@@ -49,7 +49,7 @@ def write_video(path, frames, *, times=None, sound=False, options=None):
         audio = container.add_stream("aac", 8000) if sound else None
         for index, pixels in enumerate(frames):
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame.pts = round((index / RATE if times is None else times[index]) / tick)
             frame.time_base = tick

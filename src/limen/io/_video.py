@@ -63,7 +63,7 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
 
 
 def _decode(file: Path, container: Any, stream: Any) -> Iterator[Frame]:
-    if stream.width * stream.height > MAX_PIXELS:
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
         raise InputError(f"{file}: more than the limit of {MAX_PIXELS:,} pixels a frame.")
     usual = float(1 / (stream.average_rate or stream.guessed_rate or 25))
     aspect = float(stream.sample_aspect_ratio or 1)
@@ -107,9 +107,10 @@ class ClipWriter:
         if self._stream is None:
             options = {"crf": "12", "preset": "veryfast", "threads": "1", "bf": "0"}
             self._stream = self._container.add_stream("libx264", options=options)
-            self._stream.height, self._stream.width = pixels.shape[:2]
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.time_base = self._stream.codec_context.time_base = _TICK
+            codec = self._stream.codec_context
+            codec.height, codec.width = pixels.shape[:2]
+            codec.pix_fmt = "yuv420p"
+            self._stream.time_base = codec.time_base = _TICK
         rgb = pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
         frame = self._av.VideoFrame.from_ndarray(rgb, format="rgb24")
         frame.pts, frame.time_base = round(time / _TICK), _TICK

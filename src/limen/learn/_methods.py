@@ -140,7 +140,10 @@ class Learner:
             "forest": RandomForestClassifier(),
             "network": MLPClassifier((64,), learning_rate_init=0.01, max_iter=60),
         }[self.method]
-        inner.set_params(random_state=self.seed, **{GRIDS[self.method][0]: setting})
+        name = GRIDS[self.method][0]
+        if name == "C" and hasattr(inner, "alpha"):  # Its name from scikit-learn 1.10.
+            name, setting = "alpha", 1 / setting
+        inner.set_params(random_state=self.seed, **{name: setting})
         return SoftLabelClassifier(inner)
 
 
