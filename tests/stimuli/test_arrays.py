@@ -7,6 +7,7 @@ from scipy.stats import kurtosis
 from sklearn.metrics import roc_auc_score
 
 from limen.errors import InputError
+from limen.io import read_image
 from limen.stimuli import (
     SceneLayout,
     branch_scenes,
@@ -52,7 +53,15 @@ def test_distractors_share_mean_and_contrast(face):
 @pytest.mark.parametrize(("rows", "gain"), [(96, 1.0), (61, 1.0), (96, 1.5)])
 def test_matched_noise_keeps_each_band_of_the_spectrum(face, rows, gain):
     source = (face[:rows] * gain).clip(0, 255).astype(np.uint8)
-    noise = matched_noise(source, seed=1)
+    check_bands(source)
+
+
+def test_matched_noise_matches_detail_as_faint_as_the_rounding(shared_data):
+    check_bands(read_image(shared_data / "rapid-faces" / "images" / "face_004.jpg"))
+
+
+def check_bands(source):
+    noise, rows = matched_noise(source, seed=1), len(source)
     fy, fx = np.meshgrid(*map(np.fft.fftfreq, source.shape), indexing="ij")
     ring = np.rint(np.hypot(fx, fy) * rows).astype(int).ravel()
     ours, theirs = (np.bincount(ring, np.abs(np.fft.fft2(x)).ravel()) for x in (noise, source))

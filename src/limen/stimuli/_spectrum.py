@@ -16,6 +16,7 @@ Field = NDArray[np.float32]
 SPECTRUM_TOLERANCE = 0.02
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 15, 300
+_CARRIED = 0.8
 _PHASORS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
 
 
@@ -62,6 +63,8 @@ def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
 
     Rounding and clipping to 8 bits would spoil the match, so they alternate with restoring the
     amplitudes until every ring is within 1%. Failing that, the closest attempt is returned.
+    Part of the rounding error is carried into the next round, as in ADMM, and less towards the end.
+    Otherwise rounds stall where the source's finest detail is as faint as the rounding itself.
     """
     if image.ndim != 2 or min(image.shape) < 8:
         raise InputError(f"Matched noise needs a grey image of 8×8 or more, not {image.shape}.")
@@ -70,14 +73,15 @@ def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
     wanted_sums = _ring_sums(wanted, shape)
     spectrum = fft.rfft2(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
     spectrum[0, 0] = 1
-    gain, amplitude = np.ones(wanted_sums.shape[1]), np.abs(spectrum)
+    gain, carried = np.ones(wanted_sums.shape[1]), np.zeros(shape, np.float32)
     best, least = image, np.inf
     for round_ in range(_MOST_ROUNDS):
-        restoring = wanted * gain.astype(np.float32)[rings] / np.maximum(amplitude, 1e-9)
-        noise = to_pixels(fft.irfft2(spectrum * restoring, shape))
-        spectrum = fft.rfft2(noise.astype(np.float32))
-        amplitude = np.abs(spectrum)
-        sums = _ring_sums(amplitude, shape)
+        restoring = wanted * gain.astype(np.float32)[rings] / np.maximum(np.abs(spectrum), 1e-9)
+        exact = fft.irfft2(spectrum * restoring, shape).clip(0, 255) + carried
+        noise = to_pixels(exact)
+        carried = _CARRIED * min(1, 1.5 * (1 - round_ / _MOST_ROUNDS)) * (exact - noise).clip(-1, 1)
+        spectrum = fft.rfft2(noise - carried)
+        sums = _ring_sums(np.abs(fft.rfft2(noise.astype(np.float32))), shape)
         if (
             round_ >= _FEWEST_ROUNDS
             and (error := _worst_band(sums, wanted_sums, min(shape))) < least
