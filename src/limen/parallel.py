@@ -135,7 +135,12 @@ def _mapped(
         for window in batched(items, _WINDOW * workers):
             with nullcontext() if threads else _workers_deaf_to_ctrl_c():
                 results = pool(joblib.delayed(function)(item) for item in window)
-            yield from results
+            try:
+                yield from islice(results, None)  # So that they are closed below, not here.
+            finally:
+                # joblib warns of unused work, though a caller who stops early has its own reason.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    results.close()
 
 
 @contextmanager

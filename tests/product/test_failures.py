@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from limen.parallel import parallel_map
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LIMEN = sys.executable, "-m", "limen"
 # Root may write anywhere, unless it gives that right up.
@@ -84,3 +86,11 @@ def test_ctrl_c_ends_in_one_line_and_keeps_the_earlier_result(command, tmp_path)
     assert lines == ["Interrupted. No finished result was changed."]
     assert process.returncode in (130, -signal.SIGINT)  # A shell shows both as 130.
     assert (visible(tmp_path), earlier.read_text()) == ([earlier.relative_to(tmp_path)], "earlier")
+
+
+@pytest.mark.parametrize("threads", [True, False])
+def test_abandoned_work_adds_no_warning_to_the_error(threads, recwarn):
+    results = parallel_map(abs, range(-50, 0), jobs=2, threads=threads)
+    assert next(results) == 50
+    results.close()
+    assert not recwarn.list
