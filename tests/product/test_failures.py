@@ -42,15 +42,26 @@ def visible(folder):
     return [file for file in files if not any(part.startswith(".") for part in file.parts)]
 
 
-@pytest.mark.parametrize("command", COMMANDS, indirect=True)
-def test_a_write_that_fails_partway_ends_in_one_line_and_leaves_no_result(command, tmp_path):
-    done = subprocess.run(
-        [*command, "--jobs", "1", "--out", tmp_path / "out"],
+def run_with_little_room(*command):
+    return subprocess.run(
+        [*command, "--jobs", "1"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         capture_output=True,
         text=True,
     )
+
+
+@pytest.mark.parametrize("command", ["train"], indirect=True)
+def test_a_cache_that_fills_is_named(command, tmp_path):
+    done = run_with_little_room(*command, "--cache", tmp_path / "cache", "--out", tmp_path / "out")
+    assert said(done.stderr) == [f"Error: {tmp_path / 'cache'}: File too large."]
+    assert visible(tmp_path) == []
+
+
+@pytest.mark.parametrize("command", COMMANDS, indirect=True)
+def test_a_write_that_fails_partway_ends_in_one_line_and_leaves_no_result(command, tmp_path):
+    done = run_with_little_room(*command, "--out", tmp_path / "out")
     (line,) = said(done.stderr)
     assert (done.returncode, visible(tmp_path)) == (2, [])
     assert line == f"Error: {tmp_path / 'out'}: File too large."

@@ -1,6 +1,7 @@
 """A folder of feature vectors, each named by a hash of its image and the settings."""
 
 import hashlib
+import io
 import json
 import uuid
 from collections.abc import Callable
@@ -41,5 +42,11 @@ def _store(path: Path, vector: NDArray[np.float32]) -> None:
     # Workers share the folder, so each writes under a name of its own and then renames.
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{uuid.uuid4().hex}.partial.npy")
-    np.save(partial, vector)
-    partial.replace(path)
+    content = io.BytesIO()  # Writing a file by itself, NumPy would not say why a write failed.
+    np.save(content, vector)
+    try:
+        partial.write_bytes(content.getvalue())
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path.parents[1])) from error
