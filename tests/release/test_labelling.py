@@ -1,7 +1,9 @@
 """The in-house sample, the labelling study, the way back, and withdrawal."""
 
+import errno
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -143,6 +145,16 @@ def test_a_failed_audit_stops_the_study_and_an_override_shows_in_the_report(
         assert "&lt;b&gt;ours" in page.read_text()
 
 
+def test_a_study_left_off_the_record_says_so(protected, tmp_path, run_cli, monkeypatch):
+    command = "label", "study", protected, "--question", "?", "--pairs", "--out", tmp_path / "s"
+    with monkeypatch.context() as patch:
+        fault = Mock(side_effect=KeyboardInterrupt)
+        patch.setattr("limen.workflows._label_study.write_record", fault)
+        assert "Interrupted. The study is not fully on record" in run_cli(*command).stderr
+    assert run_cli(*command, "--force").exit_code == 0
+    assert json.loads((tmp_path / "s" / "release.json").read_text())["verdict"] == "pass"
+
+
 def test_labels_from_another_tool_find_their_originals(protected, tmp_path, read):
     key = read(protected / "key.csv").head(3)
     a, b, c = key["released"]
@@ -212,14 +224,22 @@ def test_a_withdrawal_that_cannot_be_completed_deletes_nothing(protected, drawn_
         withdraw(protected, images=["a.png"])
 
 
-def test_an_interrupted_withdrawal_can_be_run_again(protected, drawn_faces, monkeypatch, read):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
+@pytest.mark.parametrize(
+    ("step", "fault", "cause"),
+    [
+        ("_drop_rows", KeyboardInterrupt(), "Interrupted."),
+        ("save_report", OSError(errno.ENOSPC, "No room", "out"), "Error: out: No room."),
+    ],
+)
+def test_a_withdrawal_cut_short_says_so_and_can_be_run_again(
+    protected, drawn_faces, monkeypatch, read, run_cli, step, fault, cause
+):
+    command = "withdraw", protected, "007", "--labels", drawn_faces / "labels.csv"
     with monkeypatch.context() as patch:
-        patch.setattr("limen.workflows._withdraw._drop_rows", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            withdraw(protected, "007", labels=drawn_faces / "labels.csv")
-    withdraw(protected, "007", labels=drawn_faces / "labels.csv")
+        patch.setattr(f"limen.workflows._withdraw.{step}", Mock(side_effect=fault))
+        assert (
+            run_cli(*command).stderr == f"{cause} The withdrawal is not complete: run it again.\n"
+        )
+    assert run_cli(*command).exit_code == 0
     history = json.loads((protected / "report.json").read_text())["history"]
     assert (len(read(protected / "key.csv")), [event["files"] for event in history]) == (238, [2])

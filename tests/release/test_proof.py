@@ -1,9 +1,11 @@
 """From a release to its studies, and from their answers to the report. Answers are scripted."""
 
+import errno
 import json
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -129,6 +131,17 @@ def test_a_leak_to_people_withholds_the_release_for_good(made, run_cli):
     assert "People recovered" in (out / "summary.html").read_text()
     refused = run_cli("label", "study", out, "--question", "?", "--pairs", "--out", made / "s")
     assert (refused.exit_code, "people recovered" in refused.output) == (2, True)
+
+
+def test_a_leak_is_withheld_even_if_it_cannot_be_written_down(made, run_cli, monkeypatch):
+    trials = answers(made, right=["line-up"])
+    command = "proof", "report", made / "out", made / "proof", "--trials", trials
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", Mock(side_effect=OSError(errno.ENOSPC, "No room")))
+        assert "history.json: No room. The results are not fully" in run_cli(*command).stderr
+    assert not (made / "out" / "release").exists()
+    assert run_cli(*command).exit_code == 3
+    assert report_of(made)["verdict"] == load_filter(made / "out/filter.limen").verdict == "leak"
 
 
 def test_only_people_count(made, run_cli, read):

@@ -25,19 +25,23 @@ class _Commands(TyperGroup):
             with _terminal_feedback():
                 return super().invoke(ctx)
         except InputError as error:
-            message = str(error)
+            message = str(error) + _advice(error)
         except BrokenPipeError:
             raise
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            message = f"{place}{error.strerror or error}."
+            message = f"{place}{error.strerror or error}.{_advice(error)}"
         except MemoryError:
             message = "Out of memory. Try fewer or smaller images, or fewer --jobs."
-        except KeyboardInterrupt:
-            say("Interrupted. No finished result was changed.", err=True)
+        except KeyboardInterrupt as error:
+            say("Interrupted." + (_advice(error) or " No finished result was changed."), err=True)
             raise typer.Exit(_EXIT_INTERRUPTED) from None
         say(f"Error: {message}", err=True)
         raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def _advice(error: BaseException) -> str:
+    return "".join(f" {note}" for note in getattr(error, "__notes__", ()))
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from limen.workflows._audit_report import combined_hash
 from limen.workflows._release_folder import (
     Event,
     ReleaseFolder,
+    amending,
     read_report,
     save_report,
     with_event,
@@ -111,19 +112,20 @@ def new_labelling_study(
         folder=str(target),
         audit=None if audit is None else str(Path(audit).resolve()),
     )
-    opened.record(event)
-    write_record(
-        Path(out) / "release.json",
-        {
-            "date": event.date,
-            "release": combined_hash(hashes),
-            "verdict": report and report["verdict"],
-            "hidden": report and list(report["hide"]),
-            "override": objection and {"objection": objection, "reason": override},
-        },
-    )
-    for folder in reports if objection else ():
-        save_report(folder, with_event(reports[folder], event))
+    with amending("The study is not fully on record: run this again with --force."):
+        opened.record(event)
+        write_record(
+            Path(out) / "release.json",
+            {
+                "date": event.date,
+                "release": combined_hash(hashes),
+                "verdict": report and report["verdict"],
+                "hidden": report and list(report["hide"]),
+                "override": objection and {"objection": objection, "reason": override},
+            },
+        )
+        for folder in reports if objection else ():
+            save_report(folder, with_event(reports[folder], event))
     return LabellingStudy(study, objection)
 
 

@@ -28,6 +28,7 @@ from limen.workflows._release_folder import (
     SUMMARY,
     Event,
     ReleaseFolder,
+    amending,
     read_record,
     read_report,
     report_pages,
@@ -93,11 +94,12 @@ def report_proof(
     ]
     report_pages(opened.folder, report)  # A page that cannot be amended stops it all, beforehand.
     said = [wording.people_sentence(finding) for finding in findings]
-    if verdict == "leak":
-        report = _withhold(opened, report, design)
-        said.append(f"Withheld, not to be shared: {opened.folder / 'withheld'}")
-    opened.record(Event("results", proof=design.id))
-    save_report(opened.folder, report)
+    with amending("The results are not fully recorded: run this again before you share anything."):
+        if verdict == "leak":
+            report = _withhold(opened, report, design)
+            said.append(f"Withheld, not to be shared: {opened.folder / 'withheld'}")
+        opened.record(Event("results", proof=design.id))
+        save_report(opened.folder, report)
     pages = opened.folder / "report.html", opened.folder / SUMMARY
     return ProofResult(verdict, tuple(findings), (*said, *notes), *pages)
 
@@ -112,6 +114,9 @@ def _described(finding: PeopleFinding) -> dict[str, Any]:
 
 
 def _withhold(opened: ReleaseFolder, report: dict[str, Any], design: Proof) -> dict[str, Any]:
+    # First, since it needs no room on the disk.
+    if opened.files.name == "release" and opened.files.is_dir():
+        opened.files.rename(opened.folder / "withheld")
     if all(entry["kind"] != "leak" for entry in report.get("history", ())):
         note = (
             "People recovered a hidden label, so the release is withheld whatever programs found."
@@ -119,8 +124,6 @@ def _withhold(opened: ReleaseFolder, report: dict[str, Any], design: Proof) -> d
         event = Event("leak", note, proof=design.id)
         opened.record(event)
         report = with_event(report, event)
-    if opened.files.name == "release" and opened.files.is_dir():
-        opened.files.rename(opened.folder / "withheld")
     path = opened.folder / "filter.limen"
     saved = replace(load_filter(path), verdict="leak")
     with staged_file(path, force=True) as stage:

@@ -1,7 +1,8 @@
 """A finished output of `protect` or `apply`: its key, its report, and what was done since."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -94,6 +95,16 @@ def write_record(path: Path, record: object) -> None:
 def _replace(path: Path, text: str) -> None:
     with staged_file(path, force=True) as stage:
         stage.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def amending(advice: str) -> Iterator[None]:
+    """Mark steps that change a finished output in place: an error among them gets `advice`."""
+    try:
+        yield
+    except BaseException as error:
+        error.add_note(advice)
+        raise
 
 
 def read_report(folder: PathLike) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from limen.workflows._release import hide_time
 from limen.workflows._release_folder import (
     Event,
     ReleaseFolder,
+    amending,
     read_report,
     report_pages,
     save_report,
@@ -86,18 +87,20 @@ def withdraw(
         report_pages(folder, report)  # A page that cannot be cleared stops it all, beforehand.
     not_undone = _out_of_reach(opened, reports, unattributed)
     if not dry_run:
-        if not resumed:
-            opened.record(event)
-        for name in files:
-            (opened.files / name).unlink(missing_ok=True)
-        if opened.files.is_dir():
-            hide_time(opened.files)
-        for folder, report in reports.items():
-            save_report(folder, report)
-            if folder != opened.folder.resolve() and (folder / "left_out.csv").exists():
-                _drop_rows(folder / "left_out.csv", read_table(folder / "left_out.csv"), originals)
-        for path, table in tables.items():
-            _drop_rows(path, table, originals)
+        with amending("The withdrawal is not complete: run it again."):
+            if not resumed:
+                opened.record(event)
+            for name in files:
+                (opened.files / name).unlink(missing_ok=True)
+            if opened.files.is_dir():
+                hide_time(opened.files)
+            for folder, report in reports.items():
+                save_report(folder, report)
+                left_out = folder / "left_out.csv"
+                if folder != opened.folder.resolve() and left_out.exists():
+                    _drop_rows(left_out, read_table(left_out), originals)
+            for path, table in tables.items():
+                _drop_rows(path, table, originals)
     return Withdrawal(tuple(sorted(originals)), files, len(opened.key) - len(files), not_undone)
 
 
