@@ -229,6 +229,11 @@ def test_a_withdrawal_that_cannot_be_completed_deletes_nothing(protected, drawn_
     [
         ("_drop_rows", KeyboardInterrupt(), "Interrupted."),
         ("save_report", OSError(errno.ENOSPC, "No room", "out"), "Error: out: No room."),
+        (
+            "save_report",
+            MemoryError(),
+            "Error: Out of memory. Try fewer or smaller images, or fewer --jobs.",
+        ),
     ],
 )
 def test_a_withdrawal_cut_short_says_so_and_can_be_run_again(

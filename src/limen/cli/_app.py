@@ -24,20 +24,23 @@ class _Commands(TyperGroup):
         try:
             with _terminal_feedback():
                 return super().invoke(ctx)
-        except InputError as error:
-            message = str(error) + _advice(error)
         except BrokenPipeError:
             raise
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            message = f"{place}{error.strerror or error}.{_advice(error)}"
-        except MemoryError:
-            message = "Out of memory. Try fewer or smaller images, or fewer --jobs."
+        except (InputError, OSError, MemoryError) as error:
+            say(f"Error: {_cause(error)}{_advice(error)}", err=True)
+            raise typer.Exit(EXIT_BAD_INPUT) from None
         except KeyboardInterrupt as error:
             say("Interrupted." + (_advice(error) or " No finished result was changed."), err=True)
             raise typer.Exit(_EXIT_INTERRUPTED) from None
-        say(f"Error: {message}", err=True)
-        raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try fewer or smaller images, or fewer --jobs."
+    return str(error)
 
 
 def _advice(error: BaseException) -> str:
