@@ -52,11 +52,15 @@ def doomed(client):
     """Add a second worker, kill it while it holds tasks, and check that this happened."""
     client.wait_for_workers(1, timeout=60)
     first, killed, over = set(client.nthreads()), threading.Event(), threading.Event()
+    # Dask may give all of a short job to one worker, so the first is kept busy until the kill.
+    free = distributed.Event(client=client)
+    busy = client.submit(free.wait, 60, workers=first, pure=False)
 
     def kill_when_busy(process):
         while not over.is_set():
             if any(tasks for name, tasks in client.processing().items() if name not in first):
                 process.kill()
+                free.set()
                 return killed.set()
             time.sleep(0.005)
 
@@ -65,6 +69,8 @@ def doomed(client):
         client.wait_for_workers(2, timeout=60)
         watcher = threading.Thread(target=kill_when_busy, args=[process])
         watcher.start()
+        stack.callback(busy.result)
+        stack.callback(free.set)
         stack.callback(watcher.join)
         stack.callback(over.set)
         yield client.scheduler.address
