@@ -1,11 +1,23 @@
 """Every public name says what it takes and returns, and its examples run."""
 
 import doctest
+import importlib
 import inspect
+import pkgutil
 import re
 
 import pytest
-from surface import public_names
+
+import limen
+
+
+def public_names():
+    for package in pkgutil.iter_modules(limen.__path__, "limen."):
+        if "._" not in package.name:
+            module = importlib.import_module(package.name)
+            for name in sorted(module.__all__):
+                yield f"{package.name}.{name}", getattr(module, name)
+
 
 NAMES = {
     name: value

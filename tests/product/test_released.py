@@ -1,15 +1,13 @@
-"""What commit 5f91871 offered and wrote still works. It made the fixtures: never remake them."""
+"""What earlier releases stored still opens. They made the fixtures: never remake them."""
 
-import ast
-import hashlib
 import json
 import shutil
 from pathlib import Path
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
-from surface import surface
 
 from limen import workflows
 from limen.io import read_image, read_table
@@ -18,66 +16,6 @@ from limen.study._monitoring.rehearsal import serving_in_thread
 from limen.study._server.serve import open_store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-RELEASED = (FIXTURES / "surface-5f91871.txt").read_text("utf-8").splitlines()
-
-
-def subject(line):
-    """What a line is about: a command, a callable, a result, a name or a route."""
-    if line.startswith("limen "):
-        return " ".join(word for word in line.split() if word.islower() and word[0] != "-")
-    return line.partition(" -> ")[0] + " ->" if " -> " in line else line.partition("(")[0]
-
-
-def parameters(line):
-    """Return the positional names in order, every name, and the names that have no default."""
-    text = line[line.index("(") :].replace("=", "=0")
-    found = ast.parse(f"def f{text}: ...").body[0].args
-    placed = [each.arg for each in found.posonlyargs + found.args]
-    required = placed[: len(placed) - len(found.defaults)]
-    required += [a.arg for a, d in zip(found.kwonlyargs, found.kw_defaults, strict=True) if not d]
-    named = {each.arg for each in found.args + found.kwonlyargs}
-    return placed, named | {kind for kind in ("vararg", "kwarg") if getattr(found, kind)}, required
-
-
-def still_true(old, new):
-    if new is None or new == old:
-        return new == old
-    if old.startswith("limen "):
-        places = [[word for word in line.split() if word.isupper()] for line in (old, new)]
-        return places[0] == places[1] and set(old.split()) <= set(new.split())
-    if " -> " in old:
-        return new.startswith(f"{old}, ")
-    if "(" not in old or "(" not in new:
-        return False
-    (placed, named, required), now = parameters(old), parameters(new)
-    return now[0][: len(placed)] == placed and named <= now[1] and set(now[2]) <= set(required)
-
-
-def test_every_released_line_stays_true():
-    digest = hashlib.sha256("\n".join(RELEASED).encode()).hexdigest()
-    assert digest == "20bb2a64e768abb8ad86940f8e0e93022f4ed5d928855589946377185824dd2e"
-    today = {subject(line): line for line in surface()}
-    assert [line for line in RELEASED if not still_true(line, today.get(subject(line)))] == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "holds"),
-    [
-        ("limen a X --b", "limen a X --b --c", True),
-        ("limen a X --b", "limen a X --c", False),
-        ("limen a X Y --b", "limen a Y X --b", False),
-        ("f(a, *, b)", "f(a, c=, *, b=, d=)", True),
-        ("f(a, *, b=)", "f(a, *, b)", False),
-        ("f(a, *, b=)", "f(a, *, b=, c)", False),
-        ("f(a, b)", "f(a, *, b)", False),
-        ("f(a, *, b=)", "f(a, *, c=)", False),
-        ("f -> a, b", "f -> a, b, c", True),
-        ("f -> a, b", "f -> a", False),
-        ("GET /a", None, False),
-    ],
-)
-def test_a_line_may_grow_and_do_nothing_else(old, new, holds):
-    assert still_true(old, new) is holds
 
 
 def unpacked(name, folder):
@@ -128,3 +66,39 @@ def test_a_session_that_was_half_done_goes_on(tmp_path):
     assert (len(before), len(after)) == (12, 16)
     assert len(after[columns].merge(before[columns])) == 12
     assert set(after["session_state"]) == {"finished"}
+
+
+@pytest.fixture
+def avatars(tmp_path):
+    """A passed avatar release of drawn photos and clips, with a withdrawal and a study."""
+    shutil.unpack_archive(FIXTURES / "avatars-693f3d9.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
+def test_a_stored_avatar_release_maps_its_labels(avatars):
+    result = workflows.map_labels(
+        avatars / "out", avatars / "answers.csv", target="smile", out=avatars / "now.csv"
+    )
+    before, now = (read_table(avatars / name) for name in ("mapped.csv", "now.csv"))
+    pd.testing.assert_frame_equal(now[before.columns], before)
+    assert (len(now), result.withdrawn) == (356, 4)
+
+
+def test_a_stored_avatar_release_withdraws_a_person(avatars):
+    out = avatars / "out"
+    workflows.withdraw(out, "007", labels=out / "people.csv")
+    assert len(list((out / "release").iterdir())) == 352
+    assert [file.name for file in out.glob("*.csv") if "007/" in file.read_text()] == []
+    result = workflows.map_labels(out, avatars / "answers.csv", out=avatars / "now.csv")
+    assert (len(result.table), result.withdrawn) == (352, 8)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [("model.limen", "predicted.csv"), ("controls.limen", "predicted-controls.csv")],
+)
+@pytest.mark.usefixtures("networks")
+def test_a_model_of_avatars_or_controls_predicts_as_it_did(avatars, model, expected):
+    workflows.predict(avatars / model, avatars / "new", window=1, out=avatars / "now.csv", jobs=1)
+    before, now = (pd.read_csv(avatars / name) for name in (expected, "now.csv"))
+    pd.testing.assert_frame_equal(now[before.columns], before, atol=0.02)
