@@ -14,7 +14,7 @@ from _common import DATA, LIMEN, report_ratio, run_measured
 from protect_photos import PHOTOS, TASK, run_deface
 
 from limen import workflows
-from limen.models import model_path
+from limen.weights import model_path
 
 
 def detect(options, scratch):

@@ -27,7 +27,7 @@ from _common import report
 from limen import workflows
 from limen.faces._drawn import draw_face, write_faces
 from limen.io import write_clip
-from limen.labelling import Question, file_name
+from limen.trials import Question, file_name
 
 SMILE = Question("smile", "Is this a <b>smile</b> worth $five?", ["yes", "no"])
 SIGNS = Question("signs", "Which signs are there?", ["yawn", "$nod"], "several")

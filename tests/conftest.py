@@ -17,6 +17,8 @@ from typer.testing import CliRunner
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["learning_fixtures", "release_fixtures", "stimulus_fixtures"]
+
 ROOT = Path(__file__).parents[1]
 # Their terms keep them out of the repository, so this is the one skip that CI allows.
 NO_DATA = "needs the real data sets: see docs/benchmarks/README.md"
@@ -77,7 +79,7 @@ def models_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def with_networks(models_folder):
     """For fixtures wider than a test: inside `with with_networks():`, `networks` holds."""
-    from limen.models import NETWORKS
+    from limen.weights import NETWORKS
 
     source = Path(os.environ.get("LIMEN_TEST_MODELS", ROOT / ".venv" / "networks"))
     files = [source / network.file for network in NETWORKS.values()]

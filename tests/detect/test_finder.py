@@ -14,8 +14,8 @@ from limen.errors import InputError
 from limen.faces._poses import poses_of_eyes
 from limen.filters import load_filter, save_filter
 from limen.io import list_images, read_frames, read_image, read_table, write_image
-from limen.models import NETWORKS
 from limen.parallel import parallel_map
+from limen.weights import NETWORKS
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from limen.detect import FaceDetector, SecondStage, YuNetProposer, box_overlaps,
 from limen.detect._boxes import centres
 from limen.errors import InputError
 from limen.io import list_images, read_image, write_image
-from limen.models import model_path
+from limen.weights import model_path
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

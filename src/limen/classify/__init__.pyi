@@ -8,13 +8,8 @@ from ._extraction import Extractor as Extractor
 from ._model_file import SavedModel as SavedModel
 from ._model_file import load_model as load_model
 from ._model_file import save_model as save_model
-from ._model_scores import Model as Model
-from ._model_scores import model_name as model_name
-from ._observers import Sitting as Sitting
-from ._observers import export_missed_images as export_missed_images
-from ._observers import name_models as name_models
-from ._reading import Reading as Reading
-from ._reading import read_classes as read_classes
+from ._rows import Describer as Describer
+from ._rows import describe_images as describe_images
 from ._scoring import Predictor as Predictor
 from ._splits import predictions_table as predictions_table
 from ._splits import read_predictions as read_predictions

@@ -4,7 +4,7 @@ import numpy as np
 
 from limen.arrays import Floats, Mask
 from limen.faces import CONTROLS, HEAD, LIDS, NETWORKS
-from limen.models import hash_of
+from limen.weights import hash_of
 
 #: What `--features` calls them, and what a model records.
 NAME = "controls"

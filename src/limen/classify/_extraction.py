@@ -24,8 +24,8 @@ from limen.faces import NETWORKS, ClipReader, Finder, Poses, controls_at, cut_fa
 from limen.features import BATCH_SIZE, from_config, to_config
 from limen.filters import SavedFilter
 from limen.io import PathLike, conform, read_image, to_pixels
-from limen.models import model_path
 from limen.parallel import batched, parallel_map
+from limen.weights import model_path
 
 _log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from limen.classify._places import Place
 from limen.errors import InputError
 from limen.io import PathLike
 from limen.learn import Scaling
-from limen.models import hash_of
+from limen.weights import hash_of
 
 _log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from limen.errors import InputError
 from limen.filters import SavedFilter
 from limen.io import PathLike, load_archive, save_archive
 from limen.learn import SCORERS, Calibration, Scaling, Scorer, by_class
-from limen.models import check_hash
+from limen.weights import check_hash
 
 FORMAT_VERSION = 3
 

@@ -201,7 +201,7 @@ def export(
 
 def _asked(texts: list[str] | None, choices: list[str] | None, file: Path | None) -> dict[str, Any]:
     """Return a workflow's arguments. Several questions are named by their words."""
-    from limen.labelling import name_questions
+    from limen.trials import name_questions
 
     texts, lists = texts or [], [each.split(",") for each in choices or ()]
     if file is None and max(len(texts), len(lists)) > 1:

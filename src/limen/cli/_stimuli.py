@@ -339,7 +339,7 @@ def observe(
     Example: limen observe scenes --trials trials.csv --out comparison
     """
     options = dict(locals())
-    from limen.classify import model_name
+    from limen.observe import model_name
     from limen.workflows import DETECTORS
 
     models: dict[str, str] = {}

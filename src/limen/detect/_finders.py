@@ -13,7 +13,7 @@ from limen.detect._tracking import distance, follow_one
 from limen.detect._yunet import SCORE, landmarks, merged, rolls, run_yunet
 from limen.errors import InputError
 from limen.faces import Finder, Poses, cut_face
-from limen.models import has_model, model_path
+from limen.weights import has_model, model_path
 
 _SMALLEST_IN_VIDEO = 1 / 12
 # A face needs more votes to be taken up than to be kept, so that tracking does not flicker.

@@ -13,7 +13,7 @@ from limen.detect._boxes import Detections, around, centres, pool
 from limen.detect._photo import Photo, turn
 from limen.errors import InputError
 from limen.io import load_archive, save_archive
-from limen.models import check_hash, hash_of
+from limen.weights import check_hash, hash_of
 
 if TYPE_CHECKING:
     from limen.features import ImageFeatures

@@ -24,7 +24,7 @@ from limen.detect._yunet import (
 )
 from limen.errors import InputError
 from limen.io import existing_file
-from limen.models import model_path
+from limen.weights import model_path
 
 # All in pixels as the network sees them. It is sure of faces between the first two sizes.
 _SMALL_FACE, _LARGE_FACE = 20, 256

@@ -13,7 +13,7 @@ import numpy as np
 
 from limen.arrays import Floats, Pixels
 from limen.faces._poses import Poses, cut_face
-from limen.models import model_path
+from limen.weights import model_path
 
 NETWORKS = ("face-mesh", "iris")
 MESH_SIDE, EYE_SIDE = 192, 64

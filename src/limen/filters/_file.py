@@ -16,7 +16,7 @@ from limen.filters._avatar import Avatar
 from limen.filters._base import ImageTransformer
 from limen.filters._saved import from_data, to_data
 from limen.io import PathLike, load_archive, save_archive, to_pixels
-from limen.models import check_hash, hash_of
+from limen.weights import check_hash, hash_of
 
 FORMAT_VERSION = 2
 

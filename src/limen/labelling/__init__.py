@@ -1,4 +1,4 @@
-"""Questions for labellers, and the files of their tools: Label Studio, CVAT and MTurk."""
+"""All of `limen label`: the in-house sample, studies, exports, gold, and mapping labels back."""
 
 import lazy_loader
 

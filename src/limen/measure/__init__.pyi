@@ -15,9 +15,6 @@ from ._labelling import gold_in_trials as gold_in_trials
 from ._labelling import question_in_trials as question_in_trials
 from ._labelling import render_questions as render_questions
 from ._notes import notes_on as notes_on
-from ._observe_plan import Plan as Plan
-from ._observe_plan import choose_present as choose_present
-from ._observe_plan import make_plan as make_plan
 from ._page import advise as advise
 from ._page import render_analysis as render_analysis
 from ._pairs import bradley_terry as bradley_terry

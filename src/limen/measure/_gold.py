@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from limen.labelling import Question
 from limen.measure._questions import ballots, decide
 from limen.stats import wilson_interval
+from limen.trials import Question
 
 # By custom, agreement is substantial above the first, and weak below the second.
 GOOD_KAPPA, POOR_KAPPA = 0.6, 0.4

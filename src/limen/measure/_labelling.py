@@ -7,13 +7,12 @@ from typing import Any
 import pandas as pd
 
 from limen.errors import InputError
-from limen.labelling import UNNAMED, Answers, Question
 from limen.measure._analysis import Analysis, curve_table
 from limen.measure._gold import advise_on_gold, check_gold, gold_records
 from limen.measure._observers import describe_observers
 from limen.measure._questions import combine
 from limen.report import render_page
-from limen.trials import CANNOT_TELL, split_alternatives
+from limen.trials import CANNOT_TELL, UNNAMED, Answers, Question, split_alternatives
 
 _OBSERVERS_LISTED = 40
 

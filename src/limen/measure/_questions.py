@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limen.labelling import NONE, Question
 from limen.measure._stopping import allow_for_stopping, first_votes, stop_lead
 from limen.measure._votes import aggregate_labels
-from limen.trials import CANNOT_TELL, join_alternatives, split_alternatives
+from limen.trials import CANNOT_TELL, NONE, Question, join_alternatives, split_alternatives
 
 
 @dataclass(frozen=True)

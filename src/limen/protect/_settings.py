@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from limen.audit import MATCHERS, Matcher, Recogniser, check_tolerance, load_recogniser
 from limen.faces import shapes_of
 from limen.io import PathLike
-from limen.models import has_model
 from limen.protect._labelled import Task
+from limen.weights import has_model
 
 
 @dataclass(frozen=True)

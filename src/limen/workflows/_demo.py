@@ -10,9 +10,9 @@ import pandas as pd
 from limen.faces import NETWORKS, write_faces, write_patches
 from limen.io import PathLike, read_image, read_table, staged_folder, write_table
 from limen.learn import Verdict
-from limen.models import has_model
 from limen.report import image_uri, render_page
 from limen.trials import SimulatedObserver, simulated_ease
+from limen.weights import has_model
 from limen.workflows import annotate, compare, new_study, protect, train
 
 _PEOPLE, _PATCHES, _OBSERVERS = 120, 300, 16

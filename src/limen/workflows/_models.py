@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from limen.io import PathLike
-from limen.models import (
+from limen.weights import (
     NETWORKS,
     Network,
     add_known_files,

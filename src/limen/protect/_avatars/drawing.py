@@ -13,10 +13,10 @@ from limen.errors import InputError
 from limen.faces import CONTROLS, NETWORKS, draw_avatar
 from limen.filters import REST_SECONDS, REST_STILLS, Avatar, hiding_of
 from limen.io import is_video, write_clip, write_image
-from limen.models import model_path
 from limen.parallel import parallel_map
 from limen.protect._evidence import for_each_file
 from limen.protect._sources import Layout, Sources
+from limen.weights import model_path
 
 CONTROLS_FILE = "controls.csv"
 

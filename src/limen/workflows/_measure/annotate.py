@@ -10,7 +10,7 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io import IMAGE_SUFFIXES, PathLike, list_files, staged_folder, write_table
-from limen.labelling import Asked, Question, read_answers, read_questions
+from limen.labelling import read_gold
 from limen.measure import (
     Costly,
     Gold,
@@ -26,9 +26,18 @@ from limen.measure import (
     render_questions,
     usual_method,
 )
-from limen.protect import read_gold
 from limen.report import thumbnails, write_report
-from limen.trials import TrialFormat, account_for_trials, read_counts, read_trials, select_trials
+from limen.trials import (
+    Asked,
+    Question,
+    TrialFormat,
+    account_for_trials,
+    read_answers,
+    read_counts,
+    read_questions,
+    read_trials,
+    select_trials,
+)
 
 _TABLES = ("annotations", "labels", "scores", "pairs", "observers", "curves", "spans")
 

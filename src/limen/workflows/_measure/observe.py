@@ -9,16 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limen.classify import Model, Reading, Sitting, export_missed_images, name_models, read_classes
 from limen.errors import InputError
 from limen.io import PathLike, list_images, staged_folder, write_table
 from limen.measure import (
-    choose_present,
     compare_observers,
     conclude,
     draw_versus,
-    make_plan,
     render_versus,
+)
+from limen.observe import (
+    Model,
+    Reading,
+    Sitting,
+    choose_present,
+    export_missed_images,
+    make_plan,
+    name_models,
+    read_classes,
 )
 from limen.parallel import cluster
 from limen.report import figure_uri, thumbnails, write_report

@@ -1,0 +1,10 @@
+from ._classes import Reading as Reading
+from ._classes import read_classes as read_classes
+from ._model_scores import Model as Model
+from ._model_scores import model_name as model_name
+from ._observers import Sitting as Sitting
+from ._observers import export_missed_images as export_missed_images
+from ._observers import name_models as name_models
+from ._plan import Plan as Plan
+from ._plan import choose_present as choose_present
+from ._plan import make_plan as make_plan

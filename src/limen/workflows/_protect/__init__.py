@@ -1,1 +1,0 @@
-"""Protecting, auditing, and what follows a release."""
