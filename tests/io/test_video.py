@@ -5,16 +5,17 @@ import shutil
 import struct
 import subprocess
 
+import av
 import numpy as np
 import pytest
 
 from limen.errors import InputError
-from limen.io import VIDEO_SUFFIXES, read_frames, write_clip
+from limen.io import VIDEO_SUFFIXES, Frame, read_frames, video_length, write_clip
 
-av = pytest.importorskip("av")
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg on PATH")
 
 PATTERN = "-f lavfi -i testsrc2=s=96x64:r=25:d=1"
+LONGER = "-f lavfi -i testsrc2=s=96x64:r=25:d=4 -g 12"
 RED = (220, 30, 30)
 # The mean difference from ffmpeg's pixels, in grey levels, that any one frame may have.
 TOLERANCE = 1.5
@@ -80,6 +81,56 @@ def test_frames_match_ffmpegs_in_number_time_and_pixels(tmp_path, suffix, option
     last = assert_as_ffmpeg(file)[-1]
     if "vfr" not in options:
         assert last.time + last.duration == pytest.approx(1)
+
+
+def assert_seeks_exactly(file, starts=(0.01, 1.5, 2.48, 3.3, 9)):
+    def seen(frames):
+        return [(frame.time, frame.duration, frame.pixels().tobytes()) for frame in frames]
+
+    whole = seen(read_frames(file))
+    for start_s in starts:
+        assert seen(read_frames(file, start_s=start_s)) == [f for f in whole if f[0] >= start_s]
+    assert video_length(file) == whole[-1][0] + whole[-1][1]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        *CLIPS,
+        ("mp4", "-c:v libx264 -x264-params open-gop=1:b-adapt=0"),
+        ("mp4", "-c:v libx264 -x264-params intra-refresh=1"),
+        ("mts", "-c:v libx264 -vf setfield=tff -flags +ildct+ilme"),
+        ("avi", "-c:v libxvid -bf 2"),
+        ("vob", "-c:v mpeg2video -bf 2 -vf setfield=tff -flags +ildct+ilme"),
+    ],
+)
+def test_a_read_from_any_time_is_the_rest_of_a_whole_read(tmp_path, suffix, options):
+    ffmpeg(LONGER, options, file := tmp_path / f"a.{suffix}")
+    assert_seeks_exactly(file)
+
+
+def test_seeking_is_exact_in_cut_joined_and_mistimed_files(tmp_path):
+    ffmpeg(LONGER, "-c:v libx264 -x264-params open-gop=1:b-adapt=0", avi := tmp_path / "a.avi")
+    ffmpeg(LONGER, "-c:v libx264 -bf 0", plain := tmp_path / "a.ts")
+    ffmpeg("-fflags +genpts -i", avi, "-c copy", tmp_path / "coding-order.mkv")
+    ffmpeg("-i", plain, r"-c copy -bsf:v setts=ts=TS-3600*gt(N\,5)", tmp_path / "repeated.mkv")
+    ffmpeg("-ss 0.7 -i", plain, "-c copy", tmp_path / "cut.mp4")
+    (tmp_path / "joined.ts").write_bytes(plain.read_bytes() * 2)
+    (tmp_path / "late.ts").write_bytes(plain.read_bytes()[188 * 20 :])
+    ffmpeg(LONGER, "-c:v mpeg4", all_keys := tmp_path / "false-index.mp4")
+    all_keys.write_bytes(all_keys.read_bytes().replace(b"stss", b"free"))
+    for file in tmp_path.iterdir():
+        assert_seeks_exactly(file, (1.5, 2.48, 6))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts", "flv", "wmv", "mpg"])
+def test_seeking_decodes_little(tmp_path, suffix, monkeypatch):
+    ffmpeg("-f lavfi -i testsrc2=s=96x64:r=25:d=20 -g 10", file := tmp_path / f"a.{suffix}")
+    made = []
+    monkeypatch.setattr("limen.io._video.Frame", lambda *a: made.append(a) or Frame(*a))
+    assert next(read_frames(file, start_s=15)).time == 15
+    assert video_length(file) == pytest.approx(20)
+    assert len(made) < 100
 
 
 @pytest.mark.parametrize(

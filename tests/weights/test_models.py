@@ -160,7 +160,7 @@ def test_mistakes_are_named(store, folder, run_cli):
 
 
 def test_the_real_files_are_the_known_ones(networks):
-    assert workflows.list_models().files.keys() == {"yunet", "face-mesh", "iris"}
+    assert workflows.list_models().files.keys() == NETWORKS.keys()
     assert all(model_path(name).stat().st_size == each.size for name, each in NETWORKS.items())
     assert models_folder() == networks
 

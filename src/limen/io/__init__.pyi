@@ -52,3 +52,4 @@ from ._video import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from ._video import Frame as Frame
 from ._video import is_video as is_video
 from ._video import read_frames as read_frames
+from ._video import video_length as video_length

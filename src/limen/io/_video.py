@@ -1,30 +1,38 @@
 """Streaming a video's frames as a player shows them, through PyAV."""
 
 import heapq
+import math
 import struct
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
+import av
+
 from limen.arrays import Pixels
-from limen.errors import InputError, import_extra
+from limen.errors import InputError
+from limen.io._containers import (
+    JUMP_S,
+    MAY_JUMP,
+    REORDERED,
+    SAME_TIME_S,
+    check_size,
+    explaining_failures,
+    open_video,
+)
 from limen.io._display import Display, filter_graph, layout_of
 from limen.io._files import PathLike, existing_file
-from limen.io._images import MAX_PIXELS
+from limen.io._key_frames import KeyFrame, key_frames
 
 _SUFFIXES = "mp4 m4v mov qt 3gp 3g2 mkv webm avi mpg mpeg vob ts mts m2ts wmv asf flv ogv mxf dv"
 VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 # Sound files are listed with videos, so that they are reported and not overlooked.
 SOUND_SUFFIXES = frozenset({".m4a", ".mp3", ".wav", ".ogg", ".flac", ".aac"})
 
-# A playlist under a video's name would make FFmpeg open other files.
-_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,mxf,dv,mp3,wav,ogg,flac,aac"
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
-# How many frames from its place a timestamp may lie, as in a file that has them in coding order.
-_REORDERED = 8
 
 Timed = tuple[float, float, Any]  # A decoded frame's time and duration, and the frame.
 
@@ -45,62 +53,68 @@ class Frame:
 
     def pixels(self, *, colour: bool = False) -> Pixels:
         """Return the frame upright, in sRGB, with square pixels, at the first frame's size."""
-        try:
+        with explaining_failures(self._file):
             return self._display.pixels(self._decoded, colour)
-        except Exception as error:
-            raise _damaged(self._file, error) from error
 
 
-def read_frames(path: PathLike) -> Iterator[Frame]:
-    """Yield a video's frames one at a time. A file that ends early raises after its last frame."""
-    av = import_extra("av", "video")
+def read_frames(path: PathLike, *, start_s: float = 0.0) -> Iterator[Frame]:
+    """Yield the frames whose `time` is at least `start_s`, just as a whole read gives them.
+
+    Decoding starts at a key frame shortly before, unless the file's timestamps are so irregular
+    that it must start at the beginning. A file that ends early raises after its last frame.
+    """
+    return (frame for frame in _frames_from_before(path, start_s) if frame.time >= start_s)
+
+
+def video_length(path: PathLike) -> float:
+    """Return the seconds at which the last frame ends, decoding only the end where that is exact.
+
+    It raises for a file that ends early, as `read_frames` does.
+    """
+    (last,) = deque(_frames_from_before(path, math.inf), maxlen=1)
+    return last.time + last.duration
+
+
+def _frames_from_before(path: PathLike, start_s: float) -> Iterator[Frame]:
     file = existing_file(path)
-    options = {"format_whitelist": _CONTAINERS}
-    try:
-        with av.open(str(file.resolve()), options=options, metadata_errors="ignore") as container:
-            # PyAV has FFmpeg make up missing times, which it gets wrong for B-frames in AVI.
-            container.flags &= ~av.container.Flags.gen_pts.value
-            reader = _Reader(av, file, container)
-            display = None
-            for time, duration, frame in _deinterlaced(av, reader.timed()):
-                display = display or Display(av, reader.stream, frame)
-                _check_size(file, *display.size)
-                yield Frame(time, duration, frame, display, file)
-            reader.check_whole()
-    except InputError:
-        raise
-    except Exception as error:  # Decoders raise errors of every kind on damaged files.
-        raise _damaged(file, error) from error
-
-
-def _damaged(file: Path, error: Exception) -> InputError:
-    cause = getattr(error, "strerror", None) or error
-    return InputError(f"{file}: a truncated or damaged video ({cause}).")
-
-
-def _check_size(file: Path, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{file}: more than the limit of {MAX_PIXELS:,} pixels a frame.")
+    with open_video(file) as (container, stream):
+        reader = _Reader(file, container, stream)
+        frames = _deinterlaced(reader.timed())
+        first = next(frames)
+        display = Display(av, stream, first[2])
+        check_size(file, *display.size)
+        keys = key_frames(file) if start_s > 0 else ()
+        earlier = [key for key in keys if key.sure_s - reader.origin <= start_s]
+        onward = reader.resumed(earlier[-1]) if earlier else chain([first], frames)
+        if onward is None:
+            yield from _frames_from_before(file, 0)
+            return
+        for time, duration, frame in onward:
+            yield Frame(time, duration, frame, display, file)
+        reader.check_whole()
 
 
 class _Reader:
-    """Decodes the stream that a player would choose, and notes how far the file reaches."""
+    """Decodes a stream, and notes how far the file reaches."""
 
-    def __init__(self, av: Any, file: Path, container: Any) -> None:
-        streams = [
-            s for s in container.streams.video if not s.disposition & s.disposition.attached_pic
-        ]
-        if not streams:
-            raise InputError(f"{file}: holds sound only, and no video.")
-        self.stream = max(streams, key=lambda s: bool(s.disposition & s.disposition.default))
-        if self.stream.codec_context is None:
-            raise InputError(f"{file}: FFmpeg has no decoder for this video's codec.")
-        _check_size(file, self.stream.codec_context.width, self.stream.codec_context.height)
-        self._av, self._file, self._container = av, file, container
+    def __init__(self, file: Path, container: Any, stream: Any) -> None:
+        self._file, self._container, self.stream = file, container, stream
         self._usual = float(1 / (self.stream.guessed_rate or self.stream.average_rate or 25))
-        self._origin: float | None = None
+        self.origin = math.nan  # The first frame's time in the file, once it is read.
         self._length = self._others_end = 0.0
         self._ends_badly = False
+
+    def resumed(self, key: KeyFrame) -> Iterator[Timed] | None:
+        """Go on from a key frame. None if the file's index leads elsewhere, as a false one does."""
+        try:
+            self._container.seek(key.stamp, stream=self.stream)
+            frames = self.timed()
+            first, second = next(frames), next(frames)
+        except (av.FFmpegError, InputError, StopIteration):
+            return None
+        if not first[2].key_frame or second[0] >= key.sure_s - self.origin:
+            return None
+        return _deinterlaced(chain([first, second], frames))
 
     def _decoded(self) -> Iterator[Any]:
         started, corrupt = False, deque([False], maxlen=3)
@@ -112,7 +126,7 @@ class _Reader:
                 continue
             try:
                 frames = packet.decode()
-            except self._av.InvalidDataError:
+            except av.InvalidDataError:
                 if started:  # A recording of a stream may start between two key frames.
                     raise
                 continue
@@ -124,11 +138,11 @@ class _Reader:
     def _stamped(self) -> Iterator[Timed]:
         """Yield frames with the file's times, closing the jumps where recordings were joined."""
         tick, shift, end = float(self.stream.time_base), 0.0, None
-        may_jump = self._container.format.name in ("mpeg", "mpegts")
+        may_jump = self._container.format.name in MAY_JUMP
         for frame in self._decoded():
             stamp = frame.dts if frame.pts is None else frame.pts
             time = (end or 0.0) if stamp is None else stamp * tick + shift
-            if may_jump and end is not None and not -_REORDERED * self._usual < time - end < 10:
+            if may_jump and end is not None and not -REORDERED * self._usual < time - end < JUMP_S:
                 shift, time = shift + end - time, end
             duration = frame.duration * tick if frame.duration > 0 else self._usual
             end = time + duration if end is None else max(end, time + duration)
@@ -141,7 +155,7 @@ class _Reader:
         for time, duration, frame in self._stamped():
             heapq.heappush(times, time)
             waiting.append((duration, frame))
-            if len(waiting) > _REORDERED * self.stream.codec_context.has_b_frames:
+            if len(waiting) > REORDERED * self.stream.codec_context.has_b_frames:
                 yield heapq.heappop(times), *waiting.popleft()
         while waiting:
             yield heapq.heappop(times), *waiting.popleft()
@@ -150,11 +164,11 @@ class _Reader:
         """Yield frames at rising times from zero, each lasting until the next."""
         shown, start = None, 0.0
         for stamp, duration, frame in self._ordered():
-            if self._origin is None:
-                self._origin = stamp
-            time = round(stamp - self._origin, 9)
+            if math.isnan(self.origin):
+                self.origin = stamp
+            time = round(stamp - self.origin, 9)
             if shown is not None:
-                time = time if time > start + 1e-4 else self._length
+                time = time if time > start + SAME_TIME_S else self._length
                 yield start, time - start, shown
             shown, start, self._length = frame, time, time + duration
         if shown is None:
@@ -173,14 +187,14 @@ class _Reader:
         reached = self._length
         if kind == "avi":  # FFmpeg shortens the duration to fit the bytes that it finds.
             stated = float(stream.frames * stream.time_base)
-            reached += self._origin or 0
+            reached += self.origin
         elif kind in ("mpeg", "mpegts", "asf"):  # Their duration is a guess, or is the sound's.
             return
         elif stream.duration:
             stated = float(stream.duration * stream.time_base)
         else:
             stated = (self._container.duration or 0) / 1e6
-            reached = max((self._origin or 0) + reached, self._others_end)
+            reached = max(self.origin + reached, self._others_end)
         if reached < stated - max(0.25, 3 * self._usual):
             raise InputError(
                 f"{self._file}: a truncated video ({reached:.1f} s of {stated:.1f} s are there)."
@@ -199,7 +213,7 @@ def _lacks_bytes(file: Path, kind: str) -> bool:
     return False
 
 
-def _deinterlaced(av: Any, frames: Iterator[Timed]) -> Iterator[Timed]:
+def _deinterlaced(frames: Iterator[Timed]) -> Iterator[Timed]:
     """Pass each run of interlaced frames through `yadif`, which gives one frame for each."""
     for (interlaced, _), run in groupby(frames, lambda t: (t[2].interlaced_frame, layout_of(t[2]))):
         if not interlaced:

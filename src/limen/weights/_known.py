@@ -25,6 +25,8 @@ class Network:
         Where its maker serves it.
     wheel : str or None
         A package by the same maker that holds the very same file.
+    stored_only : bool
+        Whether only filters and models from Limen 0.1 need it.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Network:
     sha256: str
     url: str
     wheel: str | None = None
+    stored_only: bool = False
 
 
 # The store replaces files under their old names; a generation names one version for good.
@@ -55,24 +58,36 @@ NETWORKS = {
             "face_detection_yunet_2023mar.onnx",
         ),
         Network(
+            "face-landmarker",
+            "Reads 478 points of a face, and 52 facial actions",
+            "Apache-2.0",
+            "face_landmarker.task",
+            3_758_596,
+            "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff",
+            "https://storage.googleapis.com/mediapipe-models/face_landmarker/face_landmarker/"
+            "float16/1/face_landmarker.task",
+        ),
+        Network(
             "face-mesh",
-            "Reads 468 points of a face",
+            "Reads 468 points of a face, for filters and models from Limen 0.1",
             "Apache-2.0",
             "face_landmark.tflite",
             1_242_398,
             "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
-            _MEDIAPIPE + "face_landmark.tflite?generation=1676316347980492",
+            _MEDIAPIPE + "tasks/testdata/vision/face_landmark.tflite?generation=1782184659286057",
             _MEDIAPIPE_WHEEL,
+            stored_only=True,
         ),
         Network(
             "iris",
-            "Reads the eyelids and the iris",
+            "Reads the eyelids and the iris, for filters and models from Limen 0.1",
             "Apache-2.0",
             "iris_landmark.tflite",
             2_640_568,
             "d1744d2a09c25f501d39eba4faff47e53ecca8852c5ce19bce8eeac39357521f",
-            _MEDIAPIPE + "iris_landmark.tflite?generation=1662065468653224",
+            _MEDIAPIPE + "modules/iris_landmark/iris_landmark.tflite?generation=1782183567532581",
             _MEDIAPIPE_WHEEL,
+            stored_only=True,
         ),
     )
 }
