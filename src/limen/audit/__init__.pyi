@@ -7,6 +7,8 @@ from ._audit import floor_and_tolerance as floor_and_tolerance
 from ._audit import quick_score as quick_score
 from ._audit import run_audit as run_audit
 from ._classifiers import linear as linear
+from ._counting import counting_bound as counting_bound
+from ._counting import smallest_blend as smallest_blend
 from ._identity import sides_of as sides_of
 from ._later import amend_page as amend_page
 from ._later import render_summary as render_summary

@@ -15,6 +15,11 @@ FEWEST_TO_PASS = 30
 _MOST_GROWTH = 20
 
 
+def identity_limit(tolerance: float | None) -> float:
+    """Return the share of line-ups that a release of shared files may lose."""
+    return 1 / LINE_UP + (IDENTITY_TOLERANCE if tolerance is None else tolerance)
+
+
 def cautious(score: Score, n_people: int) -> Score:
     """Widen the interval of a few people's figure to that of as many tosses of a coin."""
     if n_people >= FEWEST_TO_PASS or math.isnan(score.value):
