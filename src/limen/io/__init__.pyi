@@ -14,6 +14,7 @@ from ._clips import write_clip as write_clip
 from ._columns import FORMULA_ERROR as FORMULA_ERROR
 from ._columns import class_column as class_column
 from ._columns import numeric_column as numeric_column
+from ._commands import command_line as command_line
 from ._delimited import read_saved_text as read_saved_text
 from ._files import PathLike as PathLike
 from ._files import existing_file as existing_file
@@ -34,6 +35,10 @@ from ._images import write_image as write_image
 from ._labels import match_images as match_images
 from ._labels import read_labels as read_labels
 from ._metadata import has_metadata as has_metadata
+from ._private import is_project as is_project
+from ._private import make_private as make_private
+from ._staging import check_output_folder as check_output_folder
+from ._staging import name_output as name_output
 from ._staging import owning as owning
 from ._staging import staged_file as staged_file
 from ._staging import staged_folder as staged_folder

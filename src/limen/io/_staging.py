@@ -9,6 +9,11 @@ from pathlib import Path
 
 from limen.errors import InputError
 from limen.io._files import PathLike
+from limen.io._private import (
+    make_private,
+    refuse_inside_project,
+    refuse_replacing_project,
+)
 
 _STAGE = ".limen-partial"
 _LOCK = ".limen-lock"
@@ -23,6 +28,7 @@ def staged_folder(
     inputs: Sequence[PathLike] = (),
     replaces: Sequence[str] = (),
     resume_key: str | None = None,
+    private: bool = False,
 ) -> Iterator[Path]:
     """Yield a hidden folder whose entries move into `out` if the block succeeds.
 
@@ -38,6 +44,8 @@ def staged_folder(
         Further entries of `out` that give way, even if the block writes none of that name.
     resume_key : str, optional
         Keeps an interrupted run's work for the next run with the same key.
+    private : bool
+        Whether only their owner may read the results.
 
     Yields
     ------
@@ -53,11 +61,7 @@ def staged_folder(
     ['done.txt']
     """
     folder = Path(out)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: this is a file, and the output is a folder.")
-    for source in inputs:
-        if folder.resolve().is_relative_to(Path(source).resolve()):
-            raise InputError(f"{folder}: the output cannot go inside the input folder {source}.")
+    check_output_folder(folder, inputs)
     _spare_inputs([folder / name for name in replaces], inputs)
     existed = folder.exists()
     try:
@@ -66,14 +70,28 @@ def staged_folder(
             if not force and any(not path.name.startswith(".") for path in folder.iterdir()):
                 raise InputError(f"{folder}: not empty. Choose another --out, or add --force.")
             with _stage(folder / _STAGE, resume_key) as stage:
+                if private:
+                    stage.chmod(0o700)
                 yield stage
+                if private:
+                    make_private(stage)
                 _publish(stage, folder, inputs, replaces)
     except BaseException as error:
         if not existed:
             with suppress(OSError):
                 folder.rmdir()
-        _name_output(error, folder)
+        name_output(error, folder)
         raise
+
+
+def check_output_folder(folder: Path, inputs: Sequence[PathLike]) -> None:
+    """Refuse a file, and a place inside an input or inside a project's own folders."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file, and the output is a folder.")
+    for source in inputs:
+        if folder.resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(f"{folder}: the output cannot go inside the input folder {source}.")
+    refuse_inside_project(folder)
 
 
 @contextmanager
@@ -134,6 +152,8 @@ def _publish(
     names = sorted(path.name for path in stage.iterdir() if not path.name.startswith("."))
     old = [folder / name for name in {*names, *replaces} if (folder / name).exists()]
     _spare_inputs(old, inputs)
+    for entry in filter(Path.is_dir, old):
+        refuse_replacing_project(entry)
     replaced = stage / ".replaced"
     shutil.rmtree(replaced, ignore_errors=True)  # From a run that was killed just here.
     replaced.mkdir()
@@ -152,7 +172,7 @@ def _publish(
 
 @contextmanager
 def staged_file(
-    out: PathLike, *, force: bool = False, inputs: Sequence[PathLike] = ()
+    out: PathLike, *, force: bool = False, inputs: Sequence[PathLike] = (), private: bool = False
 ) -> Iterator[Path]:
     """Yield a hidden path that becomes `out` if the block succeeds.
 
@@ -164,6 +184,8 @@ def staged_file(
         Whether to replace an earlier file.
     inputs : sequence of path-like
         Files that are never replaced.
+    private : bool
+        Whether only its owner may read it.
 
     Yields
     ------
@@ -182,28 +204,31 @@ def staged_file(
             raise InputError(f"{file}: exists already. Choose another --out, or add --force.")
         try:
             stage.write_bytes(b"")  # A folder that cannot be written fails now, before the work.
+            if private:
+                make_private(stage)
             yield stage
             stage.replace(file)
         except OSError as error:
-            _name_output(error, file)
+            name_output(error, file)
             raise
         finally:
             with suppress(OSError):
                 stage.unlink()
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
     """Write a file that other workers may be reading or writing too: it appears whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        partial.touch(mode=0o600 if private else 0o666)
         partial.write_bytes(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _name_output(error: BaseException, out: Path) -> None:
+def name_output(error: BaseException, out: Path) -> None:
     """Make a failed write name the output. By itself it names a hidden file, or none."""
     if isinstance(error, OSError):
         no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

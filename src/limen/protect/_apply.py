@@ -13,9 +13,9 @@ from limen.io import PathLike, find_column, read_table, sha256_file, staged_fold
 from limen.protect import _release
 from limen.protect._avatars.drawing import with_controls
 from limen.protect._evidence import Delivered
+from limen.protect._examine import audit_delivered
 from limen.protect._labelled import Task, read_labelled
 from limen.protect._methods import METHODS, Method
-from limen.protect._outside import audit_delivered
 from limen.protect._report import write_audit, write_left_out
 from limen.protect._run import audited
 from limen.protect._settings import AuditSettings, Output

@@ -46,13 +46,13 @@ def _write(sources: Sources, copies: list[Copy]) -> None:
     if sources.find_faces:
         (picture,) = sources.faces(name, [0], _FACE, "colour")
     else:
-        picture = _shrunk(read_image(sources.folder / name, mode="native"))
+        picture = _shrunk(read_image(sources.path(name), mode="native"))
     for copy in copies:
         write_image(copy.path, picture)
 
 
 def _cut(sources: Sources, copies: list[Copy]) -> None:
-    source, waiting = sources.folder / copies[0].image, list(copies)
+    source, waiting = sources.path(copies[0].image), list(copies)
     clips: dict[Path, tuple[ExitStack, ClipWriter, float]] = {}
     with ExitStack() as stack:
         for frame in read_frames(source):

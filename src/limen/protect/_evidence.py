@@ -60,7 +60,7 @@ def usual_size(sources: Sources, names: Sequence[str], side: int) -> Size:
         return side, side
 
     def shape(name: str) -> tuple[int, ...]:
-        (picture,) = pictures(sources.folder / name, [0], "grey")
+        (picture,) = pictures(sources.path(name), [0], "grey")
         return picture.shape
 
     shapes = _attempt(shape, [(name,) for name in names[:: len(names) // 25 + 1]])
@@ -152,7 +152,7 @@ def original_faces(sources: Sources, size: Size, mode: Mode) -> Reader:
 
 def original_pictures(sources: Sources, size: Size) -> Reader:
     return lambda name, frames: [
-        _boxed(picture, size) for picture in pictures(sources.folder / name, frames, "colour")
+        _boxed(picture, size) for picture in pictures(sources.path(name), frames, "colour")
     ]
 
 

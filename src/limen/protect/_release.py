@@ -247,7 +247,7 @@ class _Worker:
         crops, owners = [], []
         for name in names:
             try:
-                image = read_image(self.sources.folder / name, mode=self.saved.mode)
+                image = read_image(self.sources.path(name), mode=self.saved.mode)
                 layout = self.sources.layout(name, image) if self.sources.find_faces else None
             except InputError as error:
                 done["left_out"][name] = str(error)
@@ -272,7 +272,7 @@ class _Worker:
 
         canvas = np.full((*CANVAS, 3), _BLANK, dtype=np.uint8)
         if self.presentation.background == "kept":
-            canvas = letterbox(read_image(self.sources.folder / name, mode="colour"), CANVAS)
+            canvas = letterbox(read_image(self.sources.path(name), mode="colour"), CANVAS)
         return paste_faces(canvas, faces, letterboxed_poses(poses, layout.shape, CANVAS))
 
     def _video(self, names: list[str], rng: np.random.Generator, done: dict[str, Any]) -> None:
@@ -286,7 +286,7 @@ class _Worker:
             return
         times = np.asarray(layout.times)
         face = 1 if layout.poses is not None and self.presentation.background == "none" else None
-        frames = enumerate(read_frames(self.sources.folder / name))
+        frames = enumerate(read_frames(self.sources.path(name)))
         for window, (first, stop) in layout.windows(self.presentation.window_s).items():
             released = f"{self.name_of(name, window)}.mp4"
             with write_clip(self.work / released) as clip:

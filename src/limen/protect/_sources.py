@@ -4,7 +4,7 @@ import hashlib
 import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -91,6 +91,11 @@ class Sources:
     finder: Finder | None = None
     given: Mapping[str, Floats] | None = None
     reads_controls: bool = False
+    elsewhere: Mapping[str, Path] = field(default_factory=dict)
+
+    def path(self, name: str) -> Path:
+        """Return where an original is: in `folder`, unless an earlier batch had it `elsewhere`."""
+        return self.elsewhere.get(name, self.folder / name)
 
     def staged(self, stage: Path) -> "Sources":
         return replace(self, scratch=stage.resolve() / ".faces")
@@ -120,7 +125,7 @@ class Sources:
         scratch = self.scratch
         layout = self._recall(scratch, name, image) if scratch else self._survey(name, image)
         if require_face and layout.poses is not None and np.isnan(layout.poses).all():
-            raise InputError(f"{self.folder / name}: no face was found.")
+            raise InputError(f"{self.path(name)}: no face was found.")
         return layout
 
     def _recall(self, scratch: Path, name: str, image: Pixels | None) -> Layout:
@@ -149,7 +154,7 @@ class Sources:
 
     def _survey_photo(self, name: str, image: Pixels | None) -> Layout:
         if image is None or (image.ndim == 3) != self._in_colour:
-            image = read_image(self.folder / name, mode="colour" if self._in_colour else "grey")
+            image = read_image(self.path(name), mode="colour" if self._in_colour else "grey")
         poses = controls = None
         if (given := self._given(name)) is not None:
             poses = given[:, 1:]
@@ -166,7 +171,7 @@ class Sources:
 
         def frames() -> Iterator[Pixels]:
             nonlocal picture
-            for frame in read_frames(self.folder / name):
+            for frame in read_frames(self.path(name)):
                 times[-1:] = frame.time, frame.time + frame.duration
                 if self.searches or self.reads_controls or not picture.size:
                     picture = frame.pixels(colour=self._in_colour)
@@ -196,7 +201,7 @@ class Sources:
         self, name: str, frames: Sequence[int], size: tuple[int, int], mode: Mode
     ) -> list[Pixels]:
         """Return the face, or else the whole picture, in the given frames (0 for a photo)."""
-        whole = pictures(self.folder / name, frames, mode)
+        whole = pictures(self.path(name), frames, mode)
         poses = self.layout(name).poses if self.find_faces else None
         return [
             framed(p, None if poses is None else poses[f], size)

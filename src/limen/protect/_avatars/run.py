@@ -12,8 +12,8 @@ from limen.protect import _explanation, _release, _report
 from limen.protect._avatars.drawing import with_controls
 from limen.protect._avatars.grouping import PEOPLE_FILE, Grouping
 from limen.protect._evidence import Delivered
+from limen.protect._examine import audit_delivered
 from limen.protect._labelled import Task, read_labelled
-from limen.protect._outside import audit_delivered
 from limen.protect._report import AuditResult
 from limen.protect._run import Recipe, audited
 from limen.protect._settings import AuditSettings, Output
