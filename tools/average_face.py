@@ -252,7 +252,9 @@ def eyeball():
     """The photos are too small to show an iris or a tooth, so those are painted."""
     x, y = part_grid(96, 128)
     radius = np.hypot(x, y)
-    white = mix(np.full((*x.shape, 3), [212.0, 198, 192]), (178, 140, 132), smooth_step(radius, 0.1, 0.22))
+    white = mix(
+        np.full((*x.shape, 3), [212.0, 198, 192]), (178, 140, 132), smooth_step(radius, 0.1, 0.22)
+    )
     iris = mix(np.full_like(white, [96, 74, 58]), (44, 38, 38), smooth_step(radius, 0.04, 0.064))
     colours = mix(white, iris, 1 - smooth_step(radius, 0.06, 0.073))
     colours = mix(colours, (16, 14, 14), 1 - smooth_step(radius, 0.02, 0.031))
@@ -266,8 +268,14 @@ def teeth(edges, height):
     gap = np.abs(np.abs(x)[..., None] - edges).min(axis=2)
     y = y + 0.25 * x**2
     tooth = 1 - smooth_step(y + 0.008 * (1 - smooth_step(gap, 0, 0.018)), -0.006, 0.004)
-    shade = (1 - 0.62 * smooth_step(np.abs(x), 0.08, 0.34)) * (0.84 + 0.16 * smooth_step(gap, 0, 0.009))
-    colours = mix(np.full((*x.shape, 3), [228.0, 214, 198]), (186, 108, 108), 1 - smooth_step(y, -height - 0.015, -height + 0.01))
+    shade = (1 - 0.62 * smooth_step(np.abs(x), 0.08, 0.34)) * (
+        0.84 + 0.16 * smooth_step(gap, 0, 0.009)
+    )
+    colours = mix(
+        np.full((*x.shape, 3), [228.0, 214, 198]),
+        (186, 108, 108),
+        1 - smooth_step(y, -height - 0.015, -height + 0.01),
+    )
     return colours * shade[..., None], tooth, x, y
 
 

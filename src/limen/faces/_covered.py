@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from limen.arrays import Floats
-from limen.faces._mesh import Mesh
+from limen.faces._landmarks import Mesh
 
 # Outlines on the mesh. Those in pairs are for the picture's left and right.
 _LENSES = ((226, 29, 28, 243, 120, 118, 117), (446, 259, 258, 463, 349, 347, 346))

@@ -1,6 +1,7 @@
 """MediaPipe's Face Landmarker: from a picture to 478 points on a face, and to named actions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -47,7 +48,7 @@ class Mesh:
     view: Pixels
     square: Poses
 
-    @property
+    @cached_property
     def next_square(self) -> Poses:
         """The view that suits these points: centred on them, with the eyes level."""
         roll = angle_of(self.points[263] - self.points[33])

@@ -35,6 +35,14 @@ def poses_of_eyes(eyes: Poses) -> Poses:
     return np.column_stack([centre, side, roll])
 
 
+def pose_of_eyes(left: Floats, right: Floats) -> Poses:
+    """Convert two eyes' x, y and depth. The head may be turned, or upside down."""
+    gap = right - left
+    side, roll = np.linalg.norm(gap) / _EYE_GAP, np.arctan2(gap[1], gap[0])
+    down = np.array([-np.sin(roll), np.cos(roll)]) * side * _EYES_ABOVE_CENTRE
+    return np.array([*((left + right)[:2] / 2 + down), side, roll])
+
+
 def _to_image(pose: Poses, shape: tuple[int, ...]) -> Poses:
     """Return the affine map from a crop's pixel indices to the image's."""
     x, y, side, roll = pose

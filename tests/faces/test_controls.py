@@ -8,7 +8,7 @@ from _actors import controls
 
 from limen.detect import choose_finder
 from limen.faces import CONTROLS, controls_at, draw_avatar, face_in_avatar
-from limen.faces._reading import mesh_at
+from limen.faces._control_reader import mesh_at
 from limen.io import read_image
 
 pytestmark = pytest.mark.usefixtures("networks")
