@@ -2,7 +2,6 @@
 
 import inspect
 from pathlib import Path
-from typing import Literal, get_args, get_origin
 
 import typer
 
@@ -33,16 +32,15 @@ Results appear in `--out` only when they are whole. These options mean the same 
 
 def leaves(command, path):
     if not hasattr(command, "commands"):
-        yield path, command
+        yield path, command.make_context(path, [], resilient_parsing=True).command
     for name, below in getattr(command, "commands", {}).items():
         yield from leaves(below, f"{path} {name}")
 
 
-def row(parameter, hint):
+def row(parameter):
     is_option = parameter.param_type_name == "option"
     names = " / ".join(parameter.opts + parameter.secondary_opts) if is_option else ""
-    choices = "|".join(get_args(hint)) if get_origin(hint) is Literal else ""
-    value = "" if is_option and parameter.is_flag else parameter.metavar or choices or "VALUE"
+    value = "" if is_option and parameter.is_flag else parameter.metavar or "VALUE"
     default = "required" if parameter.required else parameter.default
     shown = "" if default is None or default is False else "on" if default is True else default
     cells = f"`{f'{names} {value}'.strip()}`", parameter.help or "", str(shown)
@@ -53,9 +51,8 @@ def page():
     parts, tables = [HEAD], {}
     for path, command in leaves(typer.main.get_command(app), "limen"):
         purpose, _, example = inspect.cleandoc(command.help).partition("\n\nExample: ")
-        hints = inspect.get_annotations(inspect.unwrap(command.callback))
         own = [each for each in command.params if each.opts[0] not in COMMON]
-        rows = [row(each, (get_args(hints[each.name]) or [None])[0]) for each in own]
+        rows = [row(each) for each in own]
         table = "\n".join(["| | Meaning | Default |", "|---|---|---|", *rows])
         if common := [f"`{each.opts[0]}`" for each in command.params if each.opts[0] in COMMON]:
             table += f"\n\nAlso {', '.join(common)}."

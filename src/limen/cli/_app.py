@@ -25,13 +25,27 @@ from limen.cli import (
     _stimuli,
     _study,
 )
-from limen.cli._options import EXIT_BAD_INPUT, say
+from limen.cli._printing import EXIT_BAD_INPUT, say
 from limen.errors import InputError
 
 _EXIT_INTERRUPTED = 130
+_HEADINGS = {
+    "Start here": "demo models",
+    "For a lab with private recordings": "protect audit label proof withdraw",
+    "For a vision scientist": "stimuli study annotate observe compare",
+    "For both: train a model on people's answers": "train predict choose",
+    "The papers' original filters and detector": "apply detect score train-detector export-missed",
+}
 
 
 class _Commands(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for heading, names in _HEADINGS.items():
+            for name in names.split():
+                self.commands[name] = self.commands.pop(name)
+                vars(self.commands[name])["rich_help_panel"] = heading
+
     def invoke(self, ctx: Any) -> Any:
         try:
             with _closing_accounts(ctx.args), _terminal_feedback():

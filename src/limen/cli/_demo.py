@@ -1,24 +1,27 @@
 """`limen demo`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from limen import workflows
-from limen.cli._options import Force, Jobs, OutFolder, Seed, say
+from limen.cli._commands import Options, command
+from limen.cli._printing import say
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app, "demo")
 def demo(
-    out: OutFolder = Path("demo"), seed: Seed = 0, jobs: Jobs = None, force: Force = False
+    options: Options,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
 ) -> None:
     """Protect, measure and learn, offline, on drawn faces and simulated observers.
 
     Example: limen demo --out demo
     """
-    result = workflows.demo(out=out, seed=seed, jobs=jobs, force=force)
+    result = workflows.demo(out=out, **options)
     say("The faces are drawn and the observers are simulated.")
     for sentence in result.sentences:
         say(sentence)

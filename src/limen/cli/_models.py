@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from limen import workflows
-from limen.cli._options import finish, say
+from limen.cli._printing import finish, say
 
 app = typer.Typer()
 models = typer.Typer(

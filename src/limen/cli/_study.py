@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from limen import workflows
-from limen.cli._options import Force, Jobs, OutFile, OutFolder, Seed, finish, say
+from limen.cli._commands import Options, command
+from limen.cli._printing import finish, say
 from limen.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,19 +19,6 @@ app = typer.Typer()
 _study = typer.Typer(no_args_is_help=True, help="Run a study with people, in their browsers.")
 app.add_typer(_study, name="study")
 
-StudyFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
-DatabaseUrl = Annotated[
-    str | None,
-    typer.Option(
-        "--database",
-        metavar="URL",
-        envvar="LIMEN_DATABASE",
-        help="A PostgreSQL database, in place of SQLite in the study's folder.",
-    ),
-]
-Pilot = Annotated[
-    bool, typer.Option("--pilot", help="The pilot: many durations, and answers kept apart.")
-]
 StopWhenSettled = Annotated[
     bool,
     typer.Option(
@@ -42,35 +30,19 @@ UNTIL_SETTLED = {
     "collection.judgments": 7,
     "collection.close_when_done": True,
 }
+_FOLDER = {"study": "DIR"}
 
 
-@_study.command()
+@command(_study, "new_study", without=["settings"])
 def new(
-    paradigm: Annotated[
-        str,
-        typer.Argument(
-            metavar="PARADIGM", help="present-absent, forced-choice, pairs, line-up or label."
-        ),
-    ],
-    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images or clips.")],
-    out: OutFolder,
-    labels: Annotated[
-        Path | None,
-        typer.Option("--labels", metavar="CSV", help="Right answers and conditions, by image."),
-    ] = None,
-    target: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="The right answers' column, if not truth or label."),
-    ] = None,
+    options: Options,
+    paradigm: str,
+    out: Path,
     present: Annotated[
         str | None, typer.Option(metavar="CLASS", help="The class that participants look for.")
     ] = None,
     choices: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="The answers of a label study.")
-    ] = None,
-    clear: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The same pictures unfiltered, for gallery and controls."),
     ] = None,
     staircase: Annotated[
         list[str] | None,
@@ -92,8 +64,6 @@ def new(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Any key of study.toml; repeatable."),
     ] = None,
-    force: Force = False,
-    jobs: Jobs = None,
 ) -> None:
     """Make a study folder from images or clips, with a commented study.toml to edit.
 
@@ -117,17 +87,7 @@ def new(
         settings["answers.present"] = present
     if choices is not None:
         settings["answers.choices"] = choices.split(",")
-    study = workflows.new_study(
-        paradigm,
-        images,
-        out=out,
-        labels=labels,
-        target=target,
-        clear=clear,
-        settings=settings,
-        force=force,
-        jobs=jobs,
-    )
+    study = workflows.new_study(**options, settings=settings)
     say(
         f"Made a {paradigm} study of {study.stimuli} stimuli, {study.main_trials} trials a session."
     )
@@ -150,20 +110,8 @@ def _parse_assignment(assignment: str) -> tuple[str, Any]:
         return key.strip(), text
 
 
-@_study.command()
-def serve(
-    study: StudyFolder,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
-    ] = "127.0.0.1",
-    database: DatabaseUrl = None,
-    jobs: Annotated[
-        int,
-        typer.Option("--jobs", "--workers", metavar="N", min=1, help="Workers, with PostgreSQL."),
-    ] = 1,
-    pilot: Pilot = False,
-) -> None:
+@command(_study, "serve_study", flags=_FOLDER, without=["on_ready"])
+def serve(options: Options) -> None:
     """Check a study, and serve it until Ctrl-C.
 
     Example: limen study serve faces --port 8000
@@ -175,73 +123,30 @@ def serve(
         if links.recruiter:
             say(f"Recruiter:    {links.recruiter}")
 
-    workflows.serve_study(
-        study, host=host, port=port, database=database, jobs=jobs, pilot=pilot, on_ready=announce
-    )
+    workflows.serve_study(**options, on_ready=announce)
     say("Stopped. Every acknowledged answer is stored.")
 
 
-@_study.command()
-def export(
-    study: StudyFolder,
-    out: OutFile,
-    database: DatabaseUrl = None,
-    design_version: Annotated[
-        int | None, typer.Option(metavar="N", help="An earlier version of the design.")
-    ] = None,
-    pilot: Pilot = False,
-    anonymous: Annotated[
-        bool, typer.Option("--anonymous", help="Leave out the recruiter's ids.")
-    ] = False,
-    force: Force = False,
-) -> None:
+@command(_study, "export_study", flags=_FOLDER)
+def export(options: Options, out: Path, pilot: bool) -> None:
     """Write the answers as the trial table that `limen annotate` reads.
 
     Example: limen study export faces --out trials.csv
     """
-    table = workflows.export_study(
-        study,
-        out=out,
-        database=database,
-        design_version=design_version,
-        pilot=pilot,
-        anonymous=anonymous,
-        force=force,
-    )
+    table = workflows.export_study(**options)
     say(
         f"Wrote {table.trials:,} trials by {table.observers:,} observers to {out}, "
-        f"from version {table.design_version}{'-pilot' * pilot} of the design."
+        f"from version {table.design_version}{'-pilot' if pilot else ''} of the design."
     )
 
 
-@_study.command()
-def rehearse(
-    study: StudyFolder,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", metavar="DIR", help="A folder for the simulated trials and report."),
-    ] = None,
-    observers: Annotated[int, typer.Option(metavar="N", min=1, help="How many to simulate.")] = 10,
-    pilot: Pilot = False,
-    precision: Annotated[
-        float, typer.Option(metavar="SHARE", help="Wanted of a threshold: 0.25 is within ±25%.")
-    ] = 0.25,
-    seed: Seed = 0,
-    force: Force = False,
-) -> None:
+@command(_study, "rehearse_study", flags=_FOLDER)
+def rehearse(options: Options) -> None:
     """Try a study on simulated observers, and estimate the participants and hours it needs.
 
     Example: limen study rehearse faces --out rehearsal
     """
-    done = workflows.rehearse_study(
-        study,
-        out=out,
-        observers=observers,
-        pilot=pilot,
-        precision=precision,
-        seed=seed,
-        force=force,
-    )
+    done = workflows.rehearse_study(**options)
     say(f"{done.observers} simulated observers finished {done.trials:,} trials.")
     if done.pilot:
         say("These accuracies are simulated. For your stimuli's own, serve the pilot to people.")
@@ -256,13 +161,13 @@ def rehearse(
         say(staircase.summary)
 
 
-@_study.command("pilot")
-def analyse(study: StudyFolder, database: DatabaseUrl = None) -> None:
+@command(_study, "analyse_pilot", name="pilot", flags=_FOLDER)
+def analyse(options: Options) -> None:
     """Find the duration at which accuracy leaves the ceiling, after `serve --pilot`.
 
     Example: limen study pilot faces
     """
-    _say_finding(workflows.analyse_pilot(study, database=database))
+    _say_finding(workflows.analyse_pilot(**options))
 
 
 def _say_finding(finding: "PilotFinding") -> None:
@@ -272,21 +177,15 @@ def _say_finding(finding: "PilotFinding") -> None:
     say(finding.summary)
 
 
-@_study.command()
-def delete(
-    study: StudyFolder,
-    participant: Annotated[
-        str, typer.Argument(metavar="ID", help="An observer id, or the recruiter's id.")
-    ],
-    database: DatabaseUrl = None,
-) -> None:
+@command(_study, "delete_participant", flags=_FOLDER | {"participant": "ID"})
+def delete(options: Options, participant: str) -> None:
     """Erase one participant and all their answers.
 
     Example: limen study delete faces p3f9c01a7b2e4
     """
-    deleted = workflows.delete_participant(study, participant, database=database)
+    deleted = workflows.delete_participant(**options)
     if deleted.finished:
-        sessions = f", in {deleted.sessions} sessions" * (deleted.sessions > 1)
+        sessions = f", in {deleted.sessions} sessions" if deleted.sessions > 1 else ""
         erased = f"their {deleted.trials:,} trials{sessions}"
         say(f"Erased {participant} and {erased}. Backups keep theirs.")
     finish(passed=deleted.finished)

@@ -13,6 +13,7 @@ from limen.audit import Score, Subjects, Tally, linear, targets_of, view_of_code
 from limen.errors import InputError
 from limen.filters import Label
 from limen.io import PathLike, leave_out, staged_folder
+from limen.options import ATTRIBUTES, FACES, shares
 from limen.parallel import progress
 from limen.protect import (
     Bottleneck,
@@ -78,6 +79,7 @@ class LabelCheck:
     left_out: Mapping[str, str]
 
 
+@shares(ATTRIBUTES, FACES)
 def check_labels(
     images: PathLike,
     *,
@@ -101,32 +103,16 @@ def check_labels(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of photos and videos.
-    labels : path
+    labels : table
         A table with `image`, and the labels so far.
-    keep, hide : str or sequence of str
-        The columns that a filter must leave readable, and must remove.
-    out : path
+    out : folder
         The folder to write.
-    person : str, optional
+    person : column, optional
         The column that says who is shown.
-    categorical : str or sequence of str
-        Columns whose numbers are codes, not quantities.
-    find_faces : bool
-        Whether to cut out and align the faces first.
-    finder : {"yunet", "cascade"}, optional
-        What finds them; YuNet if it is in the models folder.
-    faces : path, optional
-        A table of boxes or eye positions, in place of the finder.
     min_auc : float
         What a filter must surely reach.
-    seed : int
-        Seeds the folds.
-    jobs : int, optional
-        Workers to use; every core by default.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

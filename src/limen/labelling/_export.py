@@ -11,6 +11,7 @@ from limen.errors import InputError
 from limen.io import PathLike, is_video, staged_folder
 from limen.labelling._gold import read_gold
 from limen.labelling._shown import describe_release
+from limen.options import LABELLING, shares
 from limen.parallel import progress
 from limen.protect import cleared_release, hide_time
 from limen.trials import Asked, choose_questions, write_cvat, write_label_studio
@@ -45,6 +46,7 @@ class LabellingExport:
     gold_within: int | None
 
 
+@shares(LABELLING)
 def export_for_labelling(
     release: PathLike,
     *,
@@ -64,32 +66,16 @@ def export_for_labelling(
 
     Parameters
     ----------
-    release : path
-        The folder that `protect` or `apply` wrote.
     to : {"label-studio", "cvat"}
         The tool.
-    out : path
+    out : folder
         The folder to write.
-    question : str, optional
-        What labellers are asked, if it is one thing.
-    choices : sequence of str
-        Its answers.
-    questions : path or sequence of Question, optional
-        Several questions, in place of those two.
-    gold : path, optional
+    gold : table, optional
         In-house labels of the originals. Their released files are mixed into Label Studio's first
         tasks, so that `annotate` can judge the work early. Nothing marks them, and their answers
         stay here.
-    target : str, optional
-        The column of `gold` for a lone question.
-    url : str, optional
+    url : address, optional
         Where Label Studio will find the files, if not on its own disk.
-    audit : path, optional
-        The folder of a passing audit of these files, if the release has none of its own.
-    override : str, optional
-        The reason for going ahead without a pass. It is recorded.
-    force : bool
-        Whether to replace an earlier project in `out`.
 
     Returns
     -------

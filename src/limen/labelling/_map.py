@@ -21,6 +21,7 @@ from limen.io import (
     with_spellings,
     write_table,
 )
+from limen.options import LABELLING, shares
 from limen.protect import PEOPLE_FILE, PERSON, ReleaseFolder
 from limen.trials import Asked, file_name, read_answers, read_questions
 
@@ -57,6 +58,7 @@ class MappedLabels:
     left_out: Mapping[str, str] = field(default_factory=dict)
 
 
+@shares(LABELLING)
 def map_labels(
     release: PathLike,
     labels: PathLike,
@@ -71,23 +73,19 @@ def map_labels(
 
     Parameters
     ----------
-    release : path
-        The folder that `protect` or `apply` wrote.
     labels : path
         A folder that `annotate` wrote; an export of Label Studio, CVAT, MTurk or a study, or a
         folder of them; or any table whose `image` names released files. Its `start_s` and `end_s`,
         if any, count from the clip's start. An export gives a row for each file and labeller.
-    out : path
+    out : file
         The CSV file to write. Rows about withdrawn files are dropped.
-    target : str, optional
+    target : column, optional
         A new name for the column `label`, or `score`.
-    questions : path or sequence of Question, optional
+    questions : file or sequence of Question, optional
         What was asked, for an export that does not say.
-    people : path, optional
+    people : table, optional
         A table of each original's `image` and `person`, for a column by which training keeps
         people apart. By default, the release's own `people.csv`, if it has one.
-    force : bool
-        Whether to replace `out`.
 
     Returns
     -------

@@ -24,6 +24,7 @@ from limen.io import (
     write_table,
 )
 from limen.labelling._form import SAMPLE_FILE, Field, Sample
+from limen.options import shares
 from limen.parallel import progress
 from limen.protect import Copy, Presentation, Sources, list_sources, write_copies, write_record
 from limen.report import render_page
@@ -62,6 +63,7 @@ class LabellingSample:
     commands: tuple[str, ...] = ()
 
 
+@shares()
 def sample_for_labelling(
     images: PathLike,
     *,
@@ -81,30 +83,26 @@ def sample_for_labelling(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of photos and videos.
-    keep : str or sequence of str
+    keep : column or columns
         The labels to collect.
-    out : path
+    out : folder
         The folder to write. Its table has every row, with the sample's first.
-    questions : path or sequence of Question, optional
+    questions : file or sequence of Question, optional
         Labels to collect, with their wording and choices.
-    labels : path, optional
+    labels : table, optional
         What is known already, such as who is shown or an earlier sample's labels.
-    hide : str or sequence of str
+    hide : column or columns
         Further columns to fill in, for labels that a filter should hide.
-    person : str, optional
+    person : column, optional
         The column that says who is shown. Without it, folders and recordings take turns.
-    count : int
+    count : int from 1
         How many to choose.
-    window : float
+    window : seconds
         The length of a stretch of video, in seconds.
-    seed : int
-        Seeds the choice.
-    jobs : int, optional
-        Workers to use; every core by default.
     force : bool
-        Whether to draw a new sample into `out`. The labels in its table are kept.
+        Draw a new sample into `out`. The labels in its table are kept.
 
     Returns
     -------

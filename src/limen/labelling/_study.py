@@ -11,6 +11,7 @@ from limen.errors import InputError
 from limen.io import PathLike
 from limen.labelling._gold import read_gold
 from limen.labelling._shown import describe_release
+from limen.options import LABELLING, shares
 from limen.protect import cleared_release
 from limen.study import NewStudy, new_study_from_table
 from limen.trials import UNNAMED, Asked, Question, choose_questions
@@ -43,6 +44,7 @@ class LabellingStudy:
     gold: int = 0
 
 
+@shares(LABELLING)
 def new_labelling_study(
     release: PathLike,
     *,
@@ -63,33 +65,17 @@ def new_labelling_study(
 
     Parameters
     ----------
-    release : path
-        The folder that `protect` or `apply` wrote.
-    out : path
+    out : folder
         The study's folder.
-    question : str, optional
-        What labellers are asked, if it is one thing.
-    choices : sequence of str
-        Its answers.
-    questions : path or sequence of Question, optional
-        Several questions about each file, in place of those two.
     pairs : bool
-        Whether to ask `question` of two files at a time, in place of `choices`.
-    gold : path, optional
+        Ask `question` of two files at a time, in place of `choices`.
+    gold : table, optional
         In-house labels of the originals. Their released files become catch trials, which look like
         any other. The answers stay on the study's server.
-    target : str, optional
-        The column of `gold` for a lone question.
-    audit : path, optional
-        The folder of a passing audit of these files, if the release has none of its own.
-    override : str, optional
-        The reason for going ahead without a pass. It is recorded.
     settings : mapping, optional
         Values for `study.toml` by dotted key, such as "collection.judgments".
-    jobs : int, optional
-        Workers to use; every core by default.
     force : bool
-        Whether to replace a study in `out` that has no answers.
+        Replace a study in `out` that has no answers.
 
     Returns
     -------

@@ -26,6 +26,7 @@ from limen.audit import (
 from limen.errors import InputError
 from limen.filters import Label, load_filter
 from limen.io import PathLike, is_video, staged_folder
+from limen.options import ATTRIBUTES, FACES, shares
 from limen.protect._clear_copies import Copy, write_copies
 from limen.protect._holding import holding
 from limen.protect._labelled import Labelled, Task, read_labelled
@@ -71,6 +72,7 @@ class _Draft:
 
 
 @holding
+@shares(ATTRIBUTES, FACES)
 def new_proof(
     release: PathLike,
     images: PathLike,
@@ -96,22 +98,18 @@ def new_proof(
 
     Parameters
     ----------
-    release : path
+    release : folder
         The output of `protect`.
-    images : path
+    images : folder
         The release's originals or, with `stand_ins`, pictures of other people.
-    labels : path
+    labels : table
         A table of those images, with the kept and hidden labels.
-    out : path
+    out : folder
         The folder to write, with a study in each subfolder.
-    person : str, optional
+    person : column, optional
         The column that says who is shown, if identity is not among the hidden labels.
-    categorical : str or sequence of str
-        Columns whose numbers are codes for classes.
     stand_ins : bool
         Whether `images` show people who agreed to stand in, and must first go through the filter.
-    faces : path, optional
-        A table of your own boxes or eye positions, in the finder's place.
     background : {"none", "removed", "kept"}
         How the stand-ins are shown. Give what the release had.
     questions : int, optional
@@ -120,12 +118,8 @@ def new_proof(
         Answers wanted for each question; at least 3.
     tolerance : float, optional
         How far above chance people may score; by default the audit's own.
-    seed : int
-        Seeds the choice of questions.
-    jobs : int, optional
-        Workers to use; every core by default.
     force : bool
-        Whether to write into a folder that is not empty. An earlier proof is never replaced.
+        Write into a folder that is not empty. An earlier proof is never replaced.
 
     Returns
     -------

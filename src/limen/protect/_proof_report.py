@@ -24,6 +24,7 @@ from limen.audit import (
 from limen.errors import InputError
 from limen.filters import load_filter, save_filter
 from limen.io import PathLike, read_table, sha256_file, staged_file
+from limen.options import shares
 from limen.protect._holding import holding
 from limen.protect._proof import PROOF_FILE, Proof, stimulus_prefix
 from limen.protect._release_folder import (
@@ -66,11 +67,11 @@ def report_proof(
 
     Parameters
     ----------
-    release : path
+    release : folder
         The output of `protect`.
-    proof : path
+    proof : folder
         The output of `new_proof`. Answers are read from each study's own database.
-    trials : sequence of path
+    trials : sequence of table
         Exported answers, of studies that ran elsewhere.
 
     Returns
@@ -196,6 +197,7 @@ def _read_answers(file: Path, design: Proof) -> pd.DataFrame:
     return table
 
 
+@shares()
 def write_summary(
     report: PathLike, *, out: PathLike, name: str | None = None, force: bool = False
 ) -> Path:
@@ -203,14 +205,12 @@ def write_summary(
 
     Parameters
     ----------
-    report : path
+    report : folder
         A folder that holds an audit's `report.json`.
-    out : path
+    out : file
         The HTML file to write.
     name : str, optional
         What to call the data; by default its folder's name.
-    force : bool
-        Whether to replace `out`.
 
     Returns
     -------

@@ -64,17 +64,17 @@ def withdraw(
 
     Parameters
     ----------
-    release : path
+    release : folder
         The output of `protect` or `apply`.
     who : str, optional
         The person, as `labels` names them.
-    labels : path, optional
+    labels : table, optional
         A table with `image` and `person`. Needed with `who`.
-    person : str
+    person : column
         The column that says who is shown.
-    images : sequence of str
+    images : sequence of name
         Originals to withdraw by name, beside or instead of a person's.
-    audits : sequence of path
+    audits : sequence of folder
         Folders with other audits of this release, to clear as well.
     dry_run : bool
         Only say what would be deleted.

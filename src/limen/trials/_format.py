@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from limen.errors import InputError
+
 
 @dataclass(frozen=True)
 class TrialFormat:
@@ -10,22 +12,28 @@ class TrialFormat:
 
     Parameters
     ----------
-    observer, image, response, truth : str, optional
-        The columns of who answered, what was shown, the answer given and the right answer.
-    correct : str, optional
-        The column that says whether the answer was right, if there is no truth.
-    rt : str, optional
-        The column of response times.
+    observer : column, optional
+        Who answered.
+    image : column, optional
+        What was shown.
+    response : column, optional
+        The answer given.
+    truth : column, optional
+        The right answer.
+    correct : column, optional
+        Whether the answer was right, if there is no truth.
+    rt : column, optional
+        The response time.
     rt_unit : {"ms", "s"}, optional
-        Their unit.
-    pair : sequence of str
-        The two image columns of a paired comparison.
-    answers : mapping of str to str
-        The possible responses, each with its meaning, such as `{"f": "face"}`.
-    where : mapping of str to str
-        Only rows with these values in these columns are trials.
-    separator : str, optional
-        The character between cells, or "tab".
+        The times' unit.
+    pair : sequence of column
+        The two images of a paired comparison.
+    answers : [key=]name pairs
+        Each possible response, with its meaning, such as f for face.
+    where : col=value pairs
+        Only rows with this value in this column are trials.
+    separator : character, optional
+        What is between cells, or "tab".
     """
 
     observer: str | None = None
@@ -39,3 +47,7 @@ class TrialFormat:
     answers: Mapping[str, str] = field(default_factory=dict)
     where: Mapping[str, str] = field(default_factory=dict)
     separator: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.rt_unit not in (None, "ms", "s"):
+            raise InputError(f"--rt-unit is ms or s, not '{self.rt_unit}'.")

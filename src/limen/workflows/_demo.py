@@ -10,6 +10,7 @@ import pandas as pd
 from limen.faces import NETWORKS, write_faces, write_patches
 from limen.io import PathLike, read_image, read_table, staged_folder, write_table
 from limen.learn import Verdict
+from limen.options import shares
 from limen.report import image_uri, render_page
 from limen.trials import SimulatedObserver, simulated_ease
 from limen.weights import has_model
@@ -35,6 +36,7 @@ class DemoResult:
     sentences: tuple[str, ...]
 
 
+@shares()
 def demo(
     *, out: PathLike, seed: int = 0, jobs: int | None = None, force: bool = False
 ) -> DemoResult:
@@ -42,14 +44,8 @@ def demo(
 
     Parameters
     ----------
-    out : path
+    out : folder
         The folder to write.
-    seed : int
-        Seeds the drawn faces and the simulated observers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

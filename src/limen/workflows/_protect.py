@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from limen.audit import Recogniser
 from limen.errors import InputError
 from limen.io import PathLike
+from limen.options import ATTRIBUTES, AUDIT, AVATARS, FACES, FILTERS, shares
 from limen.parallel import cluster
 from limen.protect import (
     ApplyResult,
@@ -27,6 +28,7 @@ from limen.protect import withdraw as withdraw
 from limen.protect import write_summary as write_summary
 
 
+@shares(ATTRIBUTES, FILTERS, AVATARS, FACES, AUDIT)
 def protect(
     images: PathLike,
     *,
@@ -65,69 +67,19 @@ def protect(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of photos or videos.
-    out : path
+    out : folder
         The folder to write: `release/` or `withheld/`, and the private key, filter and report.
-    labels : path, optional
+    labels : table, optional
         A table with `image` and a column for each label. Without one, each subfolder is a person,
         and the method is "avatar".
-    hide, keep : str or sequence of str
-        The columns that must not be recovered, and those that must stay readable. By default the
-        person is hidden.
-    person : str, optional
-        The column that says who is shown. If `hide` names others, name it there too to hide it.
-    categorical : str or sequence of str
-        Columns whose numbers are codes for classes.
-    method : str, optional
-        "avatar", "bottleneck", "linear", "mask", "convolution", "leace", "blur", "mosaic" or
-        "crop". By default "avatar" if identity is hidden and nothing is kept, else "bottleneck".
-    rank : int, optional
-        How many numbers "bottleneck" or "linear" keeps of each image. Searched by default.
-    noise : float, optional
-        Noise added to a learned filter's numbers, in standard deviations.
-    levels : int, optional
-        Round each of those numbers to so many levels.
-    sigma : float, optional
-        The width of "blur", in output pixels.
-    blocks : int, optional
-        The blocks on each side of "mosaic".
-    box : (left, top, right, bottom), optional
-        The edges of "crop", from 0 to 1.
-    zones : float, optional
-        An avatar's dead zones and steps, as a multiple of the usual: 0 to 1.4.
-    rest : bool
-        Whether an avatar uses each person's own resting face, where there is enough of it.
-    drop, favour : str or sequence of str
-        An avatar's controls to leave out, and to show more finely. "eyes", "gaze", "brows",
-        "mouth" and "head" name several at once.
-    size : int, optional
+    hide : column or columns
+        A label that must not be recovered; by default, the person.
+    size : pixels, optional
         The output's longer side, in pixels.
-    colour : bool
-        Whether a filter works in colour. Avatars always do.
-    find_faces : bool
-        Whether to detect and align faces first.
-    finder : {"yunet", "cascade"}, optional
-        What finds them; by default yunet, if it is in the models folder.
-    faces : path, optional
-        A table of your own boxes or eye positions, in the finder's place.
-    background : {"none", "removed", "kept"}
-        Release crops alone, or put them back in place on a grey canvas or over the photo.
-    window : float, optional
-        The length of clips in seconds: by default 2 for avatars, and else 10.
-    recogniser : path or callable, optional
-        A face recogniser to add to the matchers: a pretrained network's name, an ONNX file,
-        "file.py:function", or a function from RGB images (n, 128, 128, 3) to numbers (n, d).
-    tolerance : float, optional
-        The leak allowed above the baseline: by default 0.05 of AUC, and 0.15 for identity.
-    originals : bool
-        Whether the report shows original images.
     seed : int
         Seeds the fit and the audit. The release's names and noise come from its own secret.
-    jobs : int, optional
-        Workers to use; every core by default.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------
@@ -170,6 +122,7 @@ def protect(
     return protect_folder(images, labels, *steps)
 
 
+@shares(ATTRIBUTES, FACES, AUDIT)
 def apply(
     filter: PathLike,
     images: PathLike,
@@ -195,38 +148,17 @@ def apply(
 
     Parameters
     ----------
-    filter : path
+    filter : file
         A `filter.limen` file.
     images : path
         A folder, or one image or video.
-    out : path
+    out : folder
         The folder to write: `release/` or `withheld/`, with the key and the secret. With `labels`,
         also a report, and a copy of the filter that records this audit.
-    find_faces : bool
-        Whether to detect and align faces first, as the filter's own were.
-    finder : {"yunet", "cascade"}, optional
-        What finds them. A filter that was fitted with a finder keeps it.
-    faces : path, optional
-        A table of your own boxes or eye positions, in the finder's place.
-    background : {"none", "removed", "kept"}
-        Release crops alone, or put them back in place on a grey canvas or over the photo.
-    window : float, optional
-        The length of clips in seconds: by default 2 for avatars, and else 10.
-    labels : path, optional
+    labels : table, optional
         A table with `image` and the labels that the filter hides, for an audit of these files.
-    person : str, optional
+    person : column, optional
         Its column that says who is shown, if not named as when the filter was made.
-    recogniser : path or callable, optional
-        A face recogniser to add to the matchers: a pretrained network's name, an ONNX file,
-        "file.py:function", or a function from RGB images (n, 128, 128, 3) to numbers (n, d).
-    originals : bool
-        Whether the report shows original images.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler, whose workers see the same folders.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------
@@ -242,6 +174,7 @@ def apply(
         )
 
 
+@shares(ATTRIBUTES, FACES, AUDIT)
 def audit(
     images: PathLike,
     filtered: PathLike,
@@ -267,41 +200,16 @@ def audit(
 
     Parameters
     ----------
-    images : path
+    images : folder
         The folder of originals.
-    filtered : path
+    filtered : folder
         The folder to judge. If a file in it changes meanwhile, there is no verdict.
-    labels : path
+    labels : table
         A table with `image`, which names an original, and a column for each label.
-    hide, keep : str or sequence of str
-        The columns that must not be recovered, and those that must stay readable.
-    out : path
+    out : folder
         The folder for `report.html` and `report.json`.
-    person : str, optional
-        The column that says who is shown. Name it in `hide` too, to test identity.
-    categorical : str or sequence of str
-        Columns whose numbers are codes for classes.
-    key : path, optional
+    key : table, optional
         A table of `image` and `released`. By default files pair by name, whatever the extension.
-    find_faces : bool
-        Whether to detect and align faces first.
-    finder : {"yunet", "cascade"}, optional
-        What finds them; by default yunet, if it is in the models folder.
-    faces : path, optional
-        A table of your own boxes or eye positions, in the finder's place.
-    tolerance : float, optional
-        The leak allowed above the baseline: by default 0.05 of AUC, and 0.15 for identity.
-    recogniser : path or callable, optional
-        A face recogniser to add to the matchers: a pretrained network's name, an ONNX file,
-        "file.py:function", or a function from RGB images (n, 128, 128, 3) to numbers (n, d).
-    originals : bool
-        Whether the report shows original images.
-    seed : int
-        Seeds the sample, the folds and the bootstrap.
-    jobs : int, optional
-        Workers to use; every core by default.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

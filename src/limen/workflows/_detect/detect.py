@@ -13,6 +13,7 @@ from limen.detect import (
     write_faces_of,
 )
 from limen.io import PathLike, staged_file, staged_folder
+from limen.options import FIRST_STAGE, shares
 from limen.parallel import cluster
 
 
@@ -39,6 +40,7 @@ class DetectResult:
     finder: str | None = None
 
 
+@shares(FIRST_STAGE)
 def detect(
     images: PathLike,
     *,
@@ -67,11 +69,11 @@ def detect(
     ----------
     images : path
         A folder of photos, or one photo.
-    out : path
+    out : file
         The file to write. With YuNet as the `finder`, CSV and COCO files hold five landmarks too.
-    model : path, optional
+    model : file, optional
         A second stage, from `train_detector`.
-    list_file : path, optional
+    list_file : file, optional
         The images to search: one name a line, a CSV file or a COCO file.
     format : {"fddb", "csv", "coco", "coco-results"}, optional
         By default, from the extension of `out`. The last is the list that pycocotools takes, and
@@ -83,30 +85,8 @@ def detect(
         everything, for a curve.
     grouping : bool
         Whether the boxes of each face are merged into one.
-    draw : path, optional
+    draw : folder, optional
         A folder for copies of the photos with their boxes.
-    finder : {"yunet", "cascade"}, optional
-        The first stage. YuNet finds far more faces, and is downloaded if need be. The default is
-        the one that `model` was trained behind, or else the cascades.
-    proposals : path, optional
-        Or else another detector's output, to use as the first stage.
-    yunet : path, optional
-        Or else a YuNet ONNX file of your own.
-    min_size : float, optional
-        The smallest face to seek, in pixels: 20 by default, though more for YuNet in a photo over
-        2,048 pixels long.
-    step : float, optional
-        The ratio between the cascades' window sizes; 1.1 by default.
-    frontal : bool
-        Whether the cascades seek only upright, frontal faces, which is faster.
-    thorough : bool
-        Whether YuNet combines four looks at each photo, which takes eight times as long.
-    jobs : int, optional
-        The number of workers; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers are to do the work.
-    force : bool
-        Whether to replace earlier results.
 
     Returns
     -------

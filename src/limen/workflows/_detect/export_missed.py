@@ -7,6 +7,7 @@ from pathlib import Path
 from limen.detect import pair_with_truth, photo_folder, write_missed
 from limen.errors import InputError
 from limen.io import PathLike, staged_folder
+from limen.options import TRUE_FACES, shares
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ExportResult:
     left_out: dict[str, str]
 
 
+@shares(TRUE_FACES)
 def export_missed(
     detections: PathLike,
     *,
@@ -54,32 +56,18 @@ def export_missed(
 
     Parameters
     ----------
-    detections : path
-        Any detector's output: CSV, COCO or FDDB's format.
-    out : path
+    out : folder
         The folder for `images/`, which are grey squares, and `labels.csv`.
-    images : path, optional
-        The folder of photos, if they are not in `fddb`.
-    fddb : path, optional
-        FDDB's folder, as ground truth.
-    truth : path, optional
-        Or else a file of the true faces: CSV, COCO or FDDB's format.
-    fold : sequence of int
-        The folds of FDDB to use.
     threshold : float, optional
         Detections that score under this are ignored.
     foils : int
         Foils for each face.
     count : int, optional
         Export only so many of the missed faces, at random.
-    min_size : float
+    min_size : pixels
         Faces under so many pixels wide or high are ignored.
-    size : int
+    size : pixels
         The side of each crop, in pixels.
-    seed : int
-        Fixes the choice of faces, foils and file names.
-    force : bool
-        Whether to replace earlier results.
 
     Returns
     -------

@@ -7,6 +7,7 @@ from typing import Any
 
 from limen.detect import RocCurve, pair_with_truth, photo_folder, read_curves, write_scores
 from limen.io import PathLike, sha256_file, staged_folder
+from limen.options import TRUE_FACES, shares
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ScoreResult:
     summary: dict[str, Any]
 
 
+@shares(TRUE_FACES)
 def score(
     detections: PathLike,
     *,
@@ -47,22 +49,10 @@ def score(
 
     Parameters
     ----------
-    detections : path
-        Any detector's output: CSV, COCO or FDDB's format.
-    out : path
+    out : folder
         The folder to write.
-    fddb : path, optional
-        FDDB's folder, as ground truth.
-    truth : path, optional
-        Or else a file of the true faces: CSV, COCO or FDDB's format.
-    fold : sequence of int
-        The folds of FDDB to use.
-    images : path, optional
-        The folder of photos, if they are not in `fddb`.
-    published : sequence of paths
+    published : sequence of path
         Other detectors' curve files to overlay, or folders of them.
-    force : bool
-        Whether to replace earlier results.
 
     Returns
     -------

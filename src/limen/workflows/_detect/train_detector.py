@@ -23,6 +23,7 @@ from limen.detect import (
 from limen.errors import InputError
 from limen.features import make_features
 from limen.io import PathLike, staged_file
+from limen.options import COSTS, FIRST_STAGE, TRUE_FACES, shares
 from limen.parallel import cluster
 
 _FEATURES = ("hog", "sift", "bio", "pixels")
@@ -50,6 +51,7 @@ class DetectorTrainingResult:
     finder: str | None = None
 
 
+@shares(TRUE_FACES, COSTS, FIRST_STAGE)
 def train_detector(
     images: PathLike,
     *,
@@ -86,66 +88,30 @@ def train_detector(
 
     Parameters
     ----------
-    images : path
+    images : folder
         The folder of photos.
-    out : path
+    out : file
         The file to write, for `detect(model=...)`.
-    fddb : path, optional
-        FDDB's folder, as ground truth.
-    truth : path, optional
-        Or else a file of the true faces: CSV, COCO or FDDB's format.
-    fold : sequence of int
-        The folds of FDDB to use.
-    patches : path, optional
+    patches : folder, optional
         A folder of further faces and non-faces that people judged.
-    labels : path, optional
+    labels : table, optional
         A table that labels each patch as a face or not.
-    target : str
+    target : column
         Its column of labels.
-    annotations : path, optional
+    annotations : table, optional
         A table of the patches' human costs, as `annotate` writes it.
-    cost : str
-        Its column of costs.
-    costly : {"easy", "hard"}
-        Whether mistakes cost more on patches that people find easy or hard.
-    cost_scale : float, optional
-        The cost that the largest value in that column is given.
     find_faces : bool
-        Whether to crop each face patch to the face in it.
+        Crop each face patch to the face in it.
     method : {"human", "squared", "margin", "hinge"}
         The SVM's loss.
     features : {"hog", "sift", "bio", "pixels"}
         What describes each patch.
-    size : int, optional
+    size : pixels, optional
         The side of a patch in pixels; by default, the features' own.
     c : float
         The SVM's C.
     rounds : int
         Rounds of mining, which add the background that fools the model.
-    finder : {"yunet", "cascade"}, optional
-        The first stage. YuNet finds far more faces, and is downloaded if need be. The default is
-        the cascades.
-    proposals : path, optional
-        Or else another detector's output, to use as the first stage.
-    yunet : path, optional
-        Or else a YuNet ONNX file of your own.
-    min_size : float, optional
-        The smallest face to seek, in pixels: 20 by default, though more for YuNet in a photo over
-        2,048 pixels long.
-    step : float, optional
-        The ratio between the cascades' window sizes; 1.1 by default.
-    frontal : bool
-        Whether the cascades seek only upright, frontal faces, which is faster.
-    thorough : bool
-        Whether YuNet combines four looks at each photo, which takes eight times as long.
-    seed : int
-        Fixes the choice of patches.
-    jobs : int, optional
-        The number of workers; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers are to do the work.
-    force : bool
-        Whether to replace earlier results.
 
     Returns
     -------

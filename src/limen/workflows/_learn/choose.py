@@ -9,6 +9,7 @@ import pandas as pd
 from limen.classify import MAX_CHOSEN, Predictor, Shortlist, load_model, votes_file
 from limen.errors import InputError
 from limen.io import PathLike, leave_all_but, read_table, staged_folder, write_table
+from limen.options import FEATURES, shares
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ChooseResult:
     left_out: dict[str, str]
 
 
+@shares(FEATURES)
 def choose(
     model: PathLike,
     images: PathLike,
@@ -51,28 +53,20 @@ def choose(
 
     Parameters
     ----------
-    model : path
+    model : file
         A model of photos from `train`.
     images : path
         A folder of photos to choose from, or a file of their features.
     budget : int
         How many judgments can be collected.
-    out : path
+    out : folder
         The folder for `chosen.csv` and, from a folder of photos, their copies in `images/`.
     votes_each : int
         The judgments that each photo is to get, so `budget // votes_each` are chosen.
-    judged : path, optional
+    judged : table, optional
         A table with `image`, or the folder that `annotate` wrote. Those photos are passed over.
     features : path, optional
         The model's network, if its file or folder has moved.
-    cache : path, optional
-        A folder that keeps features for the next run.
-    seed : int
-        The random seed.
-    jobs : int, optional
-        Worker processes; every core by default.
-    force : bool
-        Replace earlier results in `out`.
 
     Returns
     -------

@@ -21,6 +21,7 @@ from limen.classify import (
 from limen.errors import InputError
 from limen.io import PathLike, staged_folder, write_table
 from limen.learn import Verdict, check_measure, check_methods, draw_splits, run_arms
+from limen.options import COSTS, FACES, FEATURES, TRAINING, shares
 from limen.parallel import cluster
 
 _OUTPUTS = ("report.html", "report.json", "splits.csv", "predictions.csv", "fits.csv")
@@ -51,6 +52,7 @@ class CompareResult:
     measures: dict[str, Verdict] = field(default_factory=dict)
 
 
+@shares(TRAINING, COSTS, FACES, FEATURES)
 def compare(
     images: PathLike,
     *,
@@ -86,67 +88,22 @@ def compare(
 
     Parameters
     ----------
-    images : path
-        A folder of photos or videos, or features as .csv, .npz, .npy or svmlight.
-    out : path
+    out : folder
         The folder to write.
-    labels : path, optional
-        A table with `image` and `target`. Not needed with `votes`, or with a svmlight file.
-        For videos, `start_s` and `end_s` say which stretch a row is about.
-    target : str
-        The column of classes.
-    votes : path, optional
-        A table with `image` and each class's count or share of votes, or the folder that
-        `annotate` wrote. It takes the place of costs.
-    annotations : path, optional
-        A table with `image` and `cost`, or with `image`, `correct` and `judgments`. By default,
-        those columns are looked for in `labels`.
-    cost : str
-        The column of costs.
-    costly : {"easy", "hard"}
-        Which images cost more, when costs come from counts.
-    cost_scale : float, optional
-        Multiplies the costs. By default the largest is at most 1.
-    group : str, optional
-        Images that share this column never cross a split. By default `person` and `source`, if
-        present. A file is never split.
-    methods : sequence of str, optional
+    methods : sequence of name, optional
         As for `train`. By default "human", "squared" and "margin"; with `votes`, "logistic".
     measure : {"accuracy", "cross-entropy", "calibration", "difficulty"}
         The measure whose conclusion leads. All but the first need `votes`.
-    kernel : {"linear", "rbf"}
-        The SVMs' kernel.
-    features : str or path
-        "sift", "bio", "hog", "pixels", an ONNX file, a pretrained network's name or folder, or
-        "controls": the eyes, brows, mouth and head, and their course over a clip.
-    size : int, optional
-        The side to resize to, in place of the features' own.
-    filter : path, optional
-        A saved filter to apply before the features.
     find_faces : bool, optional
         Find and align the face in each photo or frame. By default, only if `filter` was fitted so.
-    finder : {"yunet", "cascade"}, optional
-        What finds them. By default the filter's own, or "yunet" if it is in the models folder.
-    standardise : bool
-        Give all features the same variance.
-    cache : path, optional
-        A folder that keeps features for the next run.
-    splits : int
+    splits : int from 2 to 1000
         The number of random splits.
     train_size : int, optional
         Training images a split. By default 80%, up to 1,000.
     export_only : bool
         Write `splits.csv`, and train nothing.
-    predictions : path, optional
+    predictions : table, optional
         A table of predictions made elsewhere on those splits, to judge in place of Limen's own.
-    seed : int
-        The random seed.
-    jobs : int, optional
-        Worker processes; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler to run on.
-    force : bool
-        Replace earlier results in `out`.
 
     Returns
     -------

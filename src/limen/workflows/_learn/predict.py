@@ -7,6 +7,7 @@ from pathlib import Path
 from limen.classify import Predictor, load_model
 from limen.errors import InputError
 from limen.io import PathLike, staged_file, write_table
+from limen.options import FACES, FEATURES, shares
 from limen.parallel import cluster
 
 
@@ -32,6 +33,7 @@ class PredictResult:
     windows: int = 0
 
 
+@shares(FACES, FEATURES)
 def predict(
     model: PathLike,
     images: PathLike,
@@ -58,11 +60,11 @@ def predict(
 
     Parameters
     ----------
-    model : path
+    model : file
         A model from `train`.
     images : path
         A photo, a video or a folder of them, or features as .csv, .npz, .npy or svmlight.
-    out : path
+    out : table
         The table to write.
     probabilities : bool
         Add `p_CLASS` for each class: calibrated probabilities or, for a model trained on votes,
@@ -73,19 +75,9 @@ def predict(
         Skip the filter that the model holds.
     find_faces : bool, optional
         Find and align the face in each photo or frame. By default, as in training.
-    finder : {"yunet", "cascade"}, optional
-        What finds them, in place of the model's own.
-    window : float, optional
+    window : seconds, optional
         The seconds of video that a row covers. By default the length of the training clips, or 1
         for a model of photos.
-    cache : path, optional
-        A folder that keeps features for the next run.
-    jobs : int, optional
-        Worker processes; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler to run on.
-    force : bool
-        Replace earlier results in `out`.
 
     Returns
     -------

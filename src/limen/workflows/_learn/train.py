@@ -5,6 +5,7 @@ from pathlib import Path
 
 from limen.classify import CostOptions, Extractor, Recipe, read_training_set, save_model, votes_file
 from limen.io import PathLike, staged_file
+from limen.options import COSTS, FACES, FEATURES, TRAINING, shares
 from limen.parallel import cluster
 
 
@@ -57,6 +58,7 @@ class TrainResult:
     window_s: float | None = None
 
 
+@shares(TRAINING, COSTS, FACES, FEATURES)
 def train(
     images: PathLike,
     *,
@@ -89,62 +91,17 @@ def train(
 
     Parameters
     ----------
-    images : path
-        A folder of photos or videos, or features as .csv, .npz, .npy or svmlight.
-    out : path
+    out : file
         The model file to write.
-    labels : path, optional
-        A table with `image` and `target`. Not needed with `votes`, or with a svmlight file.
-        For videos, `start_s` and `end_s` say which stretch a row is about.
-    target : str
-        The column of classes.
-    votes : path, optional
-        A table with `image` and each class's count or share of votes, or the folder that
-        `annotate` wrote. It takes the place of costs.
-    annotations : path, optional
-        A table with `image` and `cost`, or with `image`, `correct` and `judgments`. By default,
-        those columns are looked for in `labels`.
-    cost : str
-        The column of costs.
-    costly : {"easy", "hard"}
-        Which images cost more, when costs come from counts.
-    cost_scale : float, optional
-        Multiplies the costs. By default the largest is at most 1.
-    group : str, optional
-        Images that share this column never cross a split. By default `person` and `source`, if
-        present. A file is never split.
-    weights : path, optional
+    weights : file, optional
         A svmlight file's weights, for the squared loss.
-    method : str, optional
+    method : name, optional
         "human", "squared", "margin", "hinge", "logistic", "boosting", "forest" or "network". By
         default "human"; with `votes`, "logistic"; with `weights`, "squared".
     c : float, optional
         Use this C, in place of tuning.
-    kernel : {"linear", "rbf"}
-        The SVMs' kernel.
-    features : str or path
-        "sift", "bio", "hog", "pixels", an ONNX file, a pretrained network's name or folder, or
-        "controls": the eyes, brows, mouth and head, and their course over a clip.
-    size : int, optional
-        The side to resize to, in place of the features' own.
-    filter : path, optional
-        A saved filter to apply before the features.
     find_faces : bool, optional
         Find and align the face in each photo or frame. By default, only if `filter` was fitted so.
-    finder : {"yunet", "cascade"}, optional
-        What finds them. By default the filter's own, or "yunet" if it is in the models folder.
-    standardise : bool
-        Give all features the same variance.
-    cache : path, optional
-        A folder that keeps features for the next run.
-    seed : int
-        The random seed.
-    jobs : int, optional
-        Worker processes; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler to run on.
-    force : bool
-        Replace earlier results in `out`.
 
     Returns
     -------

@@ -26,6 +26,7 @@ from limen.measure import (
     render_questions,
     usual_method,
 )
+from limen.options import shares
 from limen.report import thumbnails, write_report
 from limen.trials import (
     Asked,
@@ -64,6 +65,7 @@ class AnnotateResult:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
+@shares()
 def annotate(
     trials: PathLike,
     *,
@@ -94,18 +96,18 @@ def annotate(
     ----------
     trials : path
         A table of trials, an export of Label Studio, CVAT or MTurk, or a folder of either.
-    out : path
+    out : folder
         The folder to write.
     counts : bool
         Whether the table has one row an image in place of trials: with `correct` and `judgments`,
         or with the votes for each class and perhaps a `truth`.
-    by : sequence of str
+    by : sequence of column
         Columns for each of whose values an image gets a row of its own.
-    conditions : sequence of str, optional
+    conditions : sequence of column, optional
         The columns that the study varied. They are recognised by default.
     layout : TrialFormat, optional
         How to read a table that is not Limen's own.
-    images : path, optional
+    images : folder, optional
         Where the report finds its pictures; by default a folder `images` beside the trials.
     method : {"dawid-skene", "glad", "majority"}, optional
         How votes become labels: by default "dawid-skene", or "glad" if the study stopped early.
@@ -120,21 +122,17 @@ def annotate(
     timeouts_wrong : bool
         Whether a time-out counts as a wrong answer.
     keep_mistimed : bool
-        Whether to use trials with faulty timing.
+        Use trials with faulty timing.
     drop_flagged : bool
-        Whether to leave out observers who guess, rush or fail the gold questions.
-    questions : path or sequence of Question, optional
+        Leave out observers who guess, rush or fail the gold questions.
+    questions : file or sequence of Question, optional
         What was asked, for a tool's export that does not say.
-    gold : path, optional
+    gold : table, optional
         In-house labels of the originals, to check these labels against.
-    release : path, optional
+    release : folder, optional
         With `gold`: the folder that `protect` wrote, whose key joins the two.
-    target : str, optional
+    target : column, optional
         The column of `gold` for a lone question.
-    seed : int
-        Seeds the splits that measure reliability.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

@@ -12,6 +12,7 @@ from limen.arrays import Pixels
 from limen.detect import viola_jones
 from limen.errors import InputError
 from limen.io import PathLike, list_images, read_image, resize
+from limen.options import shares
 from limen.parallel import parallel_map
 from limen.stimuli import (
     TEXTURE_FACE,
@@ -44,6 +45,7 @@ _SEARCH_SIDES = (100, 160, 400)
 _HEAD = np.array([0.06, -0.08, 0.88, 1.13])
 
 
+@shares()
 def make_branches(
     images: PathLike,
     *,
@@ -65,34 +67,26 @@ def make_branches(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of photos of faces.
-    out : path
+    out : folder
         The folder to write.
     count : int
         How many scenes to write, distractors included.
     levels : sequence of float
         The shares of the face that show, from 0 to 1.
-    size : int
+    size : pixels
         A scene's side, in pixels.
-    face_size : (int, int), optional
+    face_size : (low, high), optional
         The range of face heights; by default a sixth to five sixths of the scene.
-    place : (float, float), optional
+    place : (x, y), optional
         The face's centre, as shares of the width and height; random by default.
     distractors : int
         How many scenes without a face go with each that has one.
     textures : int
         How many Portilla-Simoncelli backgrounds to make, in place of noise.
     find_faces : bool, optional
-        Whether to crop each photo to its face; by default it is done if most photos have one.
-    seed : int
-        The same seed gives the same set, with any number of workers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
+        Crop each photo to its face; by default it is done if most photos have one.
 
     Returns
     -------

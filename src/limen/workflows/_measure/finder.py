@@ -9,6 +9,7 @@ from limen.arrays import Floats
 from limen.detect import FaceDetector, box_overlaps, read_faces, viola_jones
 from limen.errors import InputError
 from limen.io import PathLike, leave_all_but, list_images, match_images, read_image
+from limen.options import shares
 from limen.stimuli import (
     MIN_CONTRAST,
     Made,
@@ -31,6 +32,7 @@ _FOUND_OVERLAP = 0.3
 _COLUMNS = ("source_x", "source_y", "source_width", "source_height")
 
 
+@shares()
 def make_finder(
     images: PathLike,
     *,
@@ -50,31 +52,23 @@ def make_finder(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of photos.
-    out : path
+    out : folder
         The folder to write.
-    faces : path, optional
+    faces : file, optional
         A CSV, COCO or FDDB file of every face in the photos. Without it, Limen's detector finds
         them.
     missed : bool
-        Whether to keep only the faces that Viola-Jones misses.
+        Keep only the faces that Viola-Jones misses.
     count : int, optional
         The most images to write, foils included.
-    size : int
+    size : pixels
         A crop's width, in pixels.
     foils : int
         How many face-free crops go with each face.
     match_spectrum : bool
         Whether a face and its foils are given one radial spectrum.
-    seed : int
-        The same seed gives the same set, with any number of workers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

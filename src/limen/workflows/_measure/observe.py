@@ -27,6 +27,7 @@ from limen.observe import (
     name_models,
     read_classes,
 )
+from limen.options import shares
 from limen.parallel import cluster
 from limen.report import figure_uri, thumbnails, write_report
 from limen.trials import TrialFormat, read_answer_key, split_alternatives
@@ -64,6 +65,7 @@ class ObserveResult:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
+@shares()
 def observe(
     images: PathLike,
     *,
@@ -92,52 +94,44 @@ def observe(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of images, or the output of `limen stimuli`.
-    out : path
+    out : folder
         The folder to write.
     models : sequence, or mapping from names
         Each is "viola-jones", "detector", "yunet", a `FaceDetector`, a Limen model's file, a
         pretrained network's name or folder, an ONNX file, a CSV file of scores, or a function of a
         uint8 image of shape (height, width) or (height, width, 3).
-    labels : path, optional
+    labels : table, optional
         A table of right answers, by `image`.
-    target : str, optional
+    target : column, optional
         Its column of right answers, if not `truth` or `label`.
-    trials : path, optional
+    trials : table, optional
         People's trials, which the models repeat.
-    counts : path, optional
+    counts : table, optional
         In place of `trials`: one row an image, with `correct` and `judgments`, or with the votes
         for each class.
     layout : TrialFormat, optional
         How to read trials from another tool.
-    condition : str, optional
+    condition : column, optional
         The column of the trials or counts to plot against.
     alternatives : int, optional
         Images a trial, where the trials are made from `labels`.
-    present : str, optional
+    present : class, optional
         The class that observers look for.
-    classes : path, optional
+    classes : table, optional
         A table from a model's `class` to the study's `answer`.
     pool : {"max", "mean", "sum"}
         How the scores of one answer's classes combine.
     read_out : bool
         Give every network a cross-validated linear read-out. Without this, a network gets one
         only if neither its own classes nor `classes` give the answers.
-    size : int, optional
+    size : pixels, optional
         The side of the networks' input, in place of their own.
     cut : float, optional
         A lone score above this means `present`.
     threshold : float
         The accuracy, corrected for chance, that defines a threshold.
-    seed : int
-        Draws made-up trials, guesses and a read-out's folds.
-    jobs : int, optional
-        Worker processes; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler to run on.
-    force : bool
-        Replace earlier results in `out`.
 
     Returns
     -------

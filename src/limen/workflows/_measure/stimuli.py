@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 from limen.arrays import Floats, Pixels
 from limen.errors import InputError
 from limen.io import Mode, PathLike, list_images, read_image
+from limen.options import STIMULI, shares
 from limen.parallel import parallel_map
 from limen.stimuli import (
     MASKS,
@@ -40,6 +41,7 @@ from limen.trials import read_answer_key
 _TEXTURE_SIDE = 256
 
 
+@shares(STIMULI)
 def make_degraded(
     kind: str,
     images: PathLike,
@@ -61,28 +63,14 @@ def make_degraded(
     ----------
     kind : str
         One of blur, noise, contrast, occlusion, rotation, scale, inversion and jpeg.
-    images : path
-        A folder of images.
-    out : path
+    out : folder
         The folder to write.
-    labels : path, optional
+    labels : table, optional
         A table with `image` and each image's right answer.
-    target : str, optional
-        The column of right answers; `truth` or else `label` by default.
     levels : sequence of float, optional
         In the kind's own unit, which the report names. Each kind has its usual ones.
     count : int, optional
         How many images to write.
-    size : int, optional
-        Each image is first cropped and scaled to a square with this side.
-    seed : int
-        The same seed gives the same set, with any number of workers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------
@@ -119,6 +107,7 @@ def make_degraded(
         )
 
 
+@shares(STIMULI)
 def make_scrambled(
     kind: str,
     images: PathLike,
@@ -139,24 +128,12 @@ def make_scrambled(
     kind : {"matched-noise", "texture"}
         A foil keeps the amplitude spectrum, or else the Portilla-Simoncelli statistics.
         Textures are 256 px square by default.
-    images : path
-        A folder of images.
-    out : path
+    out : folder
         The folder to write.
     count : int, optional
         How many images to write, foils included; by default every image is used once.
-    size : int, optional
-        Each image is first cropped and scaled to a square with this side.
     foils : int
         How many foils each image gets.
-    seed : int
-        The same seed gives the same set, with any number of workers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------
@@ -190,6 +167,7 @@ def make_scrambled(
         return report_set(stage, out, files, kind=kind, settings=settings, notes=notes)
 
 
+@shares(STIMULI)
 def make_masks(
     images: PathLike,
     *,
@@ -206,24 +184,14 @@ def make_masks(
 
     Parameters
     ----------
-    images : path
+    images : folder
         A folder of the images that are to be masked.
-    out : path
+    out : folder
         The folder to write.
     count : int
         How many masks to write.
-    size : int, optional
-        Each image is first cropped and scaled to a square with this side.
     style : {"noise", "mosaic"}
         Noise with an image's spectrum, or a grid of its pieces.
-    seed : int
-        The same seed gives the same set, with any number of workers.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------
@@ -241,6 +209,7 @@ def make_masks(
         return report_set(stage, out, files, kind="masks", settings=settings)
 
 
+@shares(STIMULI)
 def check_stimuli(
     images: PathLike,
     *,
@@ -255,20 +224,10 @@ def check_stimuli(
 
     Parameters
     ----------
-    images : path
-        A folder of images.
-    labels : path
+    labels : table
         A table with `image` and each image's right answer.
-    out : path
+    out : folder
         The folder to write.
-    target : str, optional
-        The column of right answers; `truth` or else `label` by default.
-    jobs : int, optional
-        Workers to use; every core by default.
-    scheduler : str, optional
-        The address of a Dask scheduler whose workers do the work.
-    force : bool
-        Whether to replace earlier results in `out`.
 
     Returns
     -------

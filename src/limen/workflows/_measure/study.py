@@ -9,6 +9,7 @@ from typing import Any
 
 from limen.errors import InputError
 from limen.io import PathLike, staged_file, staged_folder
+from limen.options import STUDY, shares
 from limen.study import (
     SQLITE_FILE,
     STUDY_FILE,
@@ -59,6 +60,7 @@ class ExportedTrials:
     design_version: int
 
 
+@shares()
 def new_study(
     paradigm: str,
     images: PathLike,
@@ -77,24 +79,22 @@ def new_study(
     ----------
     paradigm : {"present-absent", "forced-choice", "pairs", "line-up", "label"}
         What participants are asked.
-    images : path
+    images : folder
         A folder of images or clips.
-    out : path
+    out : folder
         The study's folder.
-    labels : path, optional
+    labels : table, optional
         A table with a row for each image. Its other columns become conditions.
-    target : str, optional
+    target : column, optional
         The column of `labels` that holds the right answers: by default `truth` or `label`, and for
         a line-up first `person`.
-    clear : path, optional
+    clear : folder, optional
         The unfiltered pictures under the same names, for a line-up's gallery and for controls.
     settings : mapping, optional
         Keys of `study.toml` that replace the paradigm's defaults, such as
         `{"display.duration_ms": 100}`. `questions` and `staircases` are lists of dicts.
     force : bool
         Replace an existing folder, unless its study has answers.
-    jobs : int, optional
-        Workers that copy the files; by default one for each core.
 
     Returns
     -------
@@ -121,6 +121,7 @@ def new_study(
         return fill_study(stage, out, paradigm, table, files, settings, meaning, jobs)
 
 
+@shares(STUDY)
 def serve_study(
     study: PathLike,
     *,
@@ -135,15 +136,11 @@ def serve_study(
 
     Parameters
     ----------
-    study : path
-        The study's folder.
-    host : str
+    host : address
         The address to listen on.
-    port : int
+    port : int from 0 to 65535
         0 picks a free one.
-    database : str, optional
-        A PostgreSQL URL, in place of SQLite in the study's folder.
-    jobs : int
+    jobs : int from 1
         Worker processes. Several need PostgreSQL, and a system other than Windows.
     pilot : bool
         Try the durations of the study file's [pilot] section, and keep the answers apart.
@@ -155,6 +152,7 @@ def serve_study(
     serve(loaded, host=host, port=port, url=database, workers=jobs, on_ready=on_ready)
 
 
+@shares(STUDY)
 def export_study(
     study: PathLike,
     *,
@@ -169,20 +167,14 @@ def export_study(
 
     Parameters
     ----------
-    study : path
-        The study's folder.
-    out : path
+    out : table
         The CSV file, with one row an answer.
-    database : str, optional
-        The URL that the study was served with.
     design_version : int, optional
         By default the newest that has answers.
     pilot : bool
         Export the pilot's answers instead.
     anonymous : bool
         Leave out the recruiter's ids.
-    force : bool
-        Replace an existing file.
 
     Returns
     -------
@@ -210,6 +202,7 @@ def export_study(
     return ExportedTrials(Path(out), n_trials, n_observers, chosen.version)
 
 
+@shares(STUDY)
 def rehearse_study(
     study: PathLike,
     *,
@@ -224,20 +217,14 @@ def rehearse_study(
 
     Parameters
     ----------
-    study : path
-        The study's folder.
-    out : path, optional
+    out : folder, optional
         A folder for two reports and `trials.csv`, in which every row is marked simulated.
-    observers : int
+    observers : int from 1
         How many to simulate.
     pilot : bool
         Rehearse the pilot instead.
     precision : float
         For staircases, the wanted half-width of a threshold's 95% interval, as a share of it.
-    seed : int
-        The same seed gives the same rehearsal.
-    force : bool
-        Replace an existing folder.
 
     Returns
     -------
@@ -262,15 +249,9 @@ def rehearse_study(
         return rehearse(loaded, stage, observers=observers, precision=precision, seed=seed)
 
 
+@shares(STUDY)
 def analyse_pilot(study: PathLike, *, database: str | None = None) -> PilotFinding:
     """Find where accuracy leaves its ceiling, from the people who took the newest pilot.
-
-    Parameters
-    ----------
-    study : path
-        The study's folder.
-    database : str, optional
-        The URL that the pilot was served with.
 
     Returns
     -------
@@ -283,6 +264,7 @@ def analyse_pilot(study: PathLike, *, database: str | None = None) -> PilotFindi
         return read_pilot(opened, collected[-1].design_id)
 
 
+@shares(STUDY)
 def delete_participant(
     study: PathLike, participant: str, *, database: str | None = None
 ) -> DeletedParticipant:
@@ -290,12 +272,8 @@ def delete_participant(
 
     Parameters
     ----------
-    study : path
-        The study's folder.
     participant : str
         An observer id or a recruiter's id. Every session under the same recruiter's id goes too.
-    database : str, optional
-        The URL that the study was served with.
 
     Returns
     -------

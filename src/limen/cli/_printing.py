@@ -1,27 +1,9 @@
-"""Options that several commands share, and the way that every command prints and ends."""
+"""The way that every command prints and ends."""
 
 from collections.abc import Mapping
 from itertools import islice
-from pathlib import Path
-from typing import Annotated
 
 import typer
-
-Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images.")]
-Labels = Annotated[
-    Path, typer.Option("--labels", metavar="CSV", help="A table with an image column.")
-]
-OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
-OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace earlier results in --out.")]
-Seed = Annotated[int, typer.Option("--seed", min=0, max=2**31 - 1, help="The random seed.")]
-Jobs = Annotated[
-    int | None, typer.Option("--jobs", metavar="N", help="Workers to use; every core by default.")
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
-]
 
 EXIT_BAD_INPUT = 2
 EXIT_INCOMPLETE = 3
