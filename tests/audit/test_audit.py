@@ -73,7 +73,7 @@ def test_shuffled_people_prove_nothing(drawn):
     clear, table = drawn
     audit = identity(clear, clear, table, np.random.default_rng(0).permutation(table["person"]))
     assert audit.verdict == "inconclusive"
-    assert "proves nothing" in sentences(audit)[0]
+    assert "prove nothing" in sentences(audit)[0]
 
 
 def test_noise_passes_and_is_useless(drawn):

@@ -57,7 +57,7 @@ def test_only_a_real_link_raises_the_limit_and_the_sentence_says_so():
     assert limit_with(by_chance)[0] == 0.25
     line, said = limit_with(np.arange(204) // 2 % 2)  # A trait of half the people: two in ten.
     assert line == pytest.approx(0.35, abs=0.01)
-    assert "raised because the kept labels alone give 20" in said
+    assert "raised, since the kept labels alone give 20" in said
 
 
 def test_luck_does_not_raise_an_attributes_limit():

@@ -18,8 +18,8 @@ def test_the_page_opens_with_the_decision_and_a_sheet_for_each_class(
         page.goto((release_copy / "report.html").as_uri())
         opening = page.locator("main p").first.inner_text()
         assert opening.startswith("You may share the files in release/")
-        assert ("must stay" in opening, opening.count(". ")) == (True, 1)
-        assert page.locator("h3").all_inner_texts() == ["smile: no", "smile: yes"]
+        assert "Everything else is private" in opening
+        assert page.locator("h3").all_inner_texts() == ["smile: no", "smile: yes", "The filter"]
         assert page.locator(".sheet figure").count() == 16
         text = page.inner_text("main")
         assert "Matcher" in page.locator(".terms dt").all_inner_texts()
@@ -41,7 +41,6 @@ def test_a_board_can_read_and_file_the_summary(
     release_copy, run_cli, browser, page_faults, verdict
 ):
     report = json.loads((release_copy / "report.json").read_text())
-    assert "--" in " ".join(report["cautions"] + report["not_tested"])
     report["hide"]["person"]["verdict"] = verdict
     (release_copy / "report.json").write_text(json.dumps(report | {"verdict": verdict}))
     file = release_copy / "summary.html"

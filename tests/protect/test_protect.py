@@ -41,7 +41,7 @@ def protect(run_cli, faces):
 
 def test_the_report_follows_the_contract_and_hashes_the_delivered_files(protected):
     report = report_of(protected)
-    assert (report["format_version"], report["verdict"], report["useful"]) == (1, "pass", True)
+    assert (report["format_version"], report["verdict"], report["useful"]) == (2, "pass", True)
     shared = {"metric", "chance", "clear", "filtered", "interval"}
     hidden = report["hide"]["person"]
     assert shared <= set(report["keep"]["smile"])

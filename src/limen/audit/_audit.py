@@ -1,5 +1,6 @@
 """Running the matchers and the controls for every label."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +12,6 @@ from limen.arrays import Floats, Mask, Pixels
 from limen.audit import _attributes, _identity
 from limen.audit._attributes import POOLED, Tally, quick_matchers, read_attribute
 from limen.audit._matchers import MATCHERS, Matcher
-from limen.audit._reader import read_as_clear
 from limen.audit._results import (
     UNTESTED,
     Audit,
@@ -22,6 +22,7 @@ from limen.audit._results import (
     Score,
     strongest,
 )
+from limen.audit._stand_in import read_as_clear
 from limen.audit._subjects import make_subjects
 from limen.audit._verdict import (
     AUC_TOLERANCE,
@@ -34,7 +35,7 @@ from limen.audit._verdict import (
     worst_of,
 )
 from limen.audit._views import Subjects, View, blank_view, view_of_images, view_of_rows
-from limen.audit._wording import not_tested, weak_recogniser
+from limen.audit._wording import needs_links, not_tested, weak_recogniser
 from limen.errors import InputError
 from limen.filters import Label
 from limen.parallel import progress
@@ -176,7 +177,7 @@ def run_audit(evidence: Evidence, tolerance: float | None) -> Audit:
         useful=all(finding.useful for finding in keep.values()),
         keep=keep,
         hide=hide,
-        not_tested=not_tested(subjects, len(evidence.clear.embeddings) > len(weak)),
+        not_tested=not_tested(subjects, has_recogniser=len(evidence.clear.embeddings) > len(weak)),
         warnings=weak,
     )
 
@@ -257,7 +258,6 @@ def _kept_finding(label: Label, evidence: Evidence) -> KeptFinding:
         clear=clear.value,
         filtered=filtered.value,
         interval=filtered.interval,
-        useful=outcome == "kept",
         n_images=int(tested.sum()),
         own_score=min((score for score in own_scores if score is not None), default=None),
         outcome=outcome,
@@ -304,14 +304,14 @@ def _controls(label: Label, evidence: Evidence, tolerance: float | None) -> dict
     }
 
 
-def _condensed(scores: dict[str, Score], delivered: Sequence[Score]) -> dict[str, Score]:
+def _condensed(scores: Mapping[str, Score], delivered: Mapping[str, Score]) -> dict[str, Score]:
     """List single images' matchers one by one, and the other kinds by their strongest."""
-    listed = {name: score for name, score in scores.items() if not name.endswith(POOLED)}
-    if len(listed) < len(scores):
-        listed[POOLED] = strongest(s for name, s in scores.items() if name not in listed)
-    if delivered and listed:
-        listed[DELIVERED] = strongest(delivered)
-    return listed
+    kinds = defaultdict(list)
+    for name, score in scores.items():
+        kinds[POOLED if name.endswith(POOLED) else name].append(score)
+    for name, score in delivered.items() if scores else ():
+        kinds[f"{DELIVERED}, {POOLED}" if needs_links(name) else DELIVERED].append(score)
+    return {name: strongest(alike) for name, alike in kinds.items()}
 
 
 def _hidden_finding(label: Label, evidence: Evidence, tolerance: float | None) -> HiddenFinding:
@@ -320,7 +320,7 @@ def _hidden_finding(label: Label, evidence: Evidence, tolerance: float | None) -
     tallies = read_attribute(label, subjects, evidence.hidden, matchers)
     final = [evidence.delivered] if evidence.delivered and len(evidence.hidden) > 1 else []
     # On a filter's own training images, cross-validation falls under 0.5 with no leak at all.
-    delivered = [t.score() for t in read_attribute(label, subjects, final, matchers).values()]
+    delivered = {n: t.score() for n, t in read_attribute(label, subjects, final, matchers).items()}
     tested = np.any([view.unseen for view in evidence.hidden], axis=0) & label.known
     return judge(
         _condensed({name: t.score(either_way=True) for name, t in tallies.items()}, delivered),
@@ -365,7 +365,7 @@ def _identity_finding(label: Label, evidence: Evidence, tolerance: float | None)
     _, rank_1, rank_5, linkage = found.mean(axis=0)
     sizes = np.array(best.gallery_sizes)
     return judge(
-        _condensed(scores, [record.score(subjects) for record in delivered.values()]),
+        _condensed(scores, {name: record.score(subjects) for name, record in delivered.items()}),
         n_people=len(tested),
         small_line_ups=line_up < LINE_UP,
         identity=IdentityDetail(

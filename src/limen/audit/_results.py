@@ -14,7 +14,11 @@ Cause = Literal[
     "one class",
     "too few people",
     "kept labels",
+    "too few labels",
     "grouping",
+    "counting",
+    "likeness",
+    "unread",
 ]
 Interval = tuple[float, float]
 
@@ -79,15 +83,13 @@ class KeptFinding:
         label however that is drawn, as a model would after the release has been labelled.
     interval : (float, float)
         The 95% interval of `filtered`.
-    useful : bool
-        Whether `outcome` is "kept".
     n_images : int
         How many labelled images were tested.
     own_score : float or None
         What a linear score reaches with only the labels that the filter was fitted on.
     outcome : {"kept", "lost", "inconclusive"}
         "kept" needs half of the clear images' lead over chance.
-    reader : ReaderFinding or None
+    reader : ReaderFinding
         What a classifier that has seen only clear pictures makes of the filtered ones. Its
         `readable` is False if the label is there but does not look as it should.
     """
@@ -97,11 +99,15 @@ class KeptFinding:
     clear: float
     filtered: float
     interval: Interval
-    useful: bool
     n_images: int
-    own_score: float | None = None
-    outcome: Outcome | None = None
-    reader: ReaderFinding | None = None
+    own_score: float | None
+    outcome: Outcome
+    reader: ReaderFinding
+
+    @property
+    def useful(self) -> bool:
+        """Whether the label was shown to be kept."""
+        return self.outcome == "kept"
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,42 @@ class IdentityDetail:
     linkage_auc: float
     same_photo: Score
     same_photo_knows_filter: bool
+
+
+@dataclass(frozen=True)
+class Count:
+    """Files with `fewest` to `most` people in each, and their `counting_bound`.
+
+    `counted` says that the bound is within the limit.
+    """
+
+    n_people: int
+    n_files: int
+    fewest: int
+    most: int
+    bound: float
+    counted: bool
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How many files were set beside their members' own faces, and how many looked like one."""
+
+    n_files: int
+    n_alike: int
+
+
+@dataclass(frozen=True)
+class Sharing(Count):
+    """The count of a whole release of shared files, and of each of its `batches`.
+
+    `linked` is the line-up rate of someone who knows which files share a person. It does not
+    enter the verdict.
+    """
+
+    batches: list[Count]
+    likeness: Likeness
+    linked: Score
 
 
 @dataclass(frozen=True)
@@ -145,7 +187,8 @@ class HiddenFinding:
         For this label alone.
     cause : str
         What decided it: "interval", "too few people", "clear control", "blank control",
-        "one class", "kept labels" or "grouping".
+        "one class", "kept labels", "too few labels" or "grouping". For shared files also
+        "counting", "likeness" or "unread".
     blank : float
         The figure on images of noise alone.
     n_people : int
@@ -160,6 +203,10 @@ class HiddenFinding:
         "clips" or "still pictures", if that part of a mixed release did worst.
     doubt : str or None
         Why it is not known who is who, if the cause is "grouping".
+    more_labels : int or None
+        About how many images need the kept labels, if the cause is "too few labels".
+    sharing : Sharing or None
+        The count and the test of likeness, if files are shared.
     """
 
     metric: str
@@ -179,6 +226,8 @@ class HiddenFinding:
     identity: IdentityDetail | None = None
     among: str | None = None
     doubt: str | None = None
+    more_labels: int | None = None
+    sharing: Sharing | None = None
 
     @property
     def line(self) -> float:

@@ -6,6 +6,8 @@ from typing import Any
 from limen.audit._results import Cause, HiddenFinding, Outcome, Score, Verdict, strongest
 from limen.stats import wilson_interval
 
+# Raised whenever the audit becomes stricter. A pass under older rules counts as not audited.
+RULES = 2
 AUC_TOLERANCE = 0.05
 IDENTITY_TOLERANCE = 0.15
 LINE_UP = 10

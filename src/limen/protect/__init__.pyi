@@ -24,9 +24,9 @@ from ._release import Presentation as Presentation
 from ._release import hide_time as hide_time
 from ._release_folder import ReleaseFolder as ReleaseFolder
 from ._release_folder import read_record as read_record
-from ._release_folder import read_report as read_report
 from ._release_folder import write_record as write_record
 from ._report import AuditResult as AuditResult
+from ._report_file import read_report as read_report
 from ._run import Recipe as Recipe
 from ._run import protect_folder as protect_folder
 from ._search import fold_masks as fold_masks

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from limen.audit import OLD_RULES, Audit, sentences
+from limen.audit import Audit, sentences
 from limen.errors import InputError
 from limen.filters import Avatar, SavedFilter, load_filter, save_filter
 from limen.io import PathLike, find_column, read_table, sha256_file, staged_folder
@@ -73,8 +73,6 @@ def apply_filter(
         labelled, matchers = read_labelled(labels, names, task), settings.matchers(task)
         if saved.audited:
             settings = replace(settings, tolerance=saved.audited[0].tolerance)
-    elif saved.verdict == "pass" and not saved.audited:
-        _log.warning("%s %s Audit it again: add --labels.", filter, OLD_RULES)
     for caution in presentation.cautions(names):
         _log.warning(caution)
     files = [sha256_file(file) for file in (filter, search.table) if file is not None]
@@ -129,9 +127,9 @@ def _objection(
     """Say why the filter's own audit does not speak for this output."""
     if saved.verdict != "pass":
         return f"The filter's audit did not pass ({saved.verdict}). See its report for advice."
-    # A filter from before there was such a record releases what it did then.
-    on_record = saved.audited or presentation.background == "kept"
-    if on_record and (kind := presentation.unaudited(names, saved.audited)):
+    if not saved.audited:
+        return "This filter passed under older rules, and counts as not audited. Add --labels."
+    if kind := presentation.unaudited(names, saved.audited):
         return f"No audit of this filter has covered {kind}. Add --labels to audit them."
     return None
 

@@ -112,6 +112,6 @@ def same_photo_cautions(audit: Audit) -> list[str]:
             return [
                 f"Someone who holds an original and the filter matches that very photo "
                 f"{detail.same_photo.value:.0%} of the time. If the originals may be held by "
-                "others, the filter must stay private. More --noise or fewer --levels also help."
+                "others, the filter must stay private. More noise or fewer levels also help."
             ]
     return []

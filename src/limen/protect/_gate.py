@@ -7,18 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from limen.audit import hidden_figures, second_opinion
+from limen.audit import objection as objection_to
 from limen.errors import InputError
 from limen.io import IMAGE_SUFFIXES, VIDEO_SUFFIXES, PathLike, list_files, owning
-from limen.protect._release_folder import (
-    Event,
-    ReleaseFolder,
-    amending,
-    read_report,
-    save_report,
-    with_event,
-    write_record,
-)
+from limen.protect._release_folder import Event, ReleaseFolder, amending, write_record
+from limen.protect._report_file import read_report, save_report, with_event
 from limen.protect._seal import combined_hash
 
 _log = logging.getLogger(__name__)
@@ -122,8 +115,6 @@ def _clear(
             "these files with --audit (see limen audit --key), or go ahead on the record with "
             "--override REASON."
         )
-    if report is not None and (doubt := second_opinion(report)):
-        _log.warning(doubt)
     if report is not None and not report["useful"]:
         _log.warning("The audit did not find every kept label. Labellers may only be guessing.")
     other = None if audit is None else Path(audit)
@@ -157,12 +148,4 @@ def _objection(
         return "these files have had no audit"
     if unseen := len(hashes.keys() - report["hashes"]["files"].keys()):
         return f"the audit is of other files ({unseen:,} of these {len(hashes):,} are not in it)"
-    if report["verdict"] == "pass":
-        return None
-    said = f"the audit's verdict was '{report['verdict']}' ({hidden_figures(report)})"
-    leaks = [
-        f"recover '{name}'" if found["metric"] == "auc" else "tell who is shown"
-        for name, found in report["hide"].items()
-        if found["verdict"] == "leak"
-    ]
-    return f"{said}, so whoever gets these files can {' and '.join(leaks)}" if leaks else said
+    return objection_to(report)

@@ -31,7 +31,8 @@ from limen.protect._clear_copies import Copy, write_copies
 from limen.protect._holding import holding
 from limen.protect._labelled import Labelled, Task, read_labelled
 from limen.protect._proof_pictures import filtered_stand_ins, label_files, released_files
-from limen.protect._release_folder import Event, ReleaseFolder, read_report, write_record
+from limen.protect._release_folder import Event, ReleaseFolder, write_record
+from limen.protect._report_file import read_report
 from limen.protect._sources import FaceSearch, Sources
 from limen.study import new_study_from_table
 

@@ -23,21 +23,12 @@ from limen.audit import (
 )
 from limen.errors import InputError
 from limen.filters import load_filter, save_filter
-from limen.io import PathLike, read_table, sha256_file, staged_file
+from limen.io import PathLike, owning, read_table, sha256_file, staged_file
 from limen.options import shares
 from limen.protect._holding import holding
 from limen.protect._proof import PROOF_FILE, Proof, stimulus_prefix
-from limen.protect._release_folder import (
-    SUMMARY,
-    Event,
-    ReleaseFolder,
-    amending,
-    read_record,
-    read_report,
-    report_pages,
-    save_report,
-    with_event,
-)
+from limen.protect._release_folder import Event, ReleaseFolder, amending, read_record
+from limen.protect._report_file import SUMMARY, read_report, report_pages, save_report, with_event
 from limen.report import plain_data
 from limen.study import SQLITE_FILE, list_collected, open_database, read_study_id, write_trials
 from limen.trials import read_trials
@@ -98,7 +89,7 @@ def report_proof(
     notes = [STAND_INS if design.stand_ins else OWN_PICTURES]
     if earlier := {event.proof for event in history if event.kind == "results"} - {design.id}:
         notes.append(f"These results replace those of {len(earlier)} other proof(s).")
-    gaps = report.get("people", {}).get("not_tested_by_audit", report["not_tested"])
+    gaps = (report["people"] or {}).get("not_tested_by_audit", report["not_tested"])
     report["people"] = {
         "verdict": verdict,
         "proof": design.id,
@@ -137,7 +128,7 @@ def _withhold(opened: ReleaseFolder, report: dict[str, Any], design: Proof) -> d
     # First, since it needs no room on the disk.
     if opened.files.name == "release" and opened.files.is_dir():
         opened.files.rename(opened.folder / "withheld")
-    if all(entry["kind"] != "leak" for entry in report.get("history", ())):
+    if all(entry["kind"] != "leak" for entry in report["history"]):
         note = (
             "People recovered a hidden label, so the release is withheld whatever programs found."
         )
@@ -210,15 +201,19 @@ def write_summary(
     out : file
         The HTML file to write.
     name : str, optional
-        What to call the data; by default its folder's name.
+        What to call the data; by default its folder's name. The report remembers it.
 
     Returns
     -------
     Path
         `out`.
     """
-    page = render_summary(read_report(report), name)
+    found = read_report(report)
     own = [Path(report) / name for name in ("report.html", "report.json", "key.csv")]
     with staged_file(out, force=force, inputs=own) as stage:
-        stage.write_text(page, encoding="utf-8", errors="backslashreplace")
+        found["data"] = name or found["data"]
+        stage.write_text(render_summary(found), encoding="utf-8", errors="backslashreplace")
+    if name:  # It stays for the pages that are drawn later.
+        with owning(Path(report)):
+            save_report(Path(report), read_report(report) | {"data": name})
     return Path(out)

@@ -11,14 +11,13 @@ from typing import Any, Literal, TypeVar
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from limen.audit import Verdict, amend_page, render_summary
 from limen.errors import InputError
 from limen.io import PathLike, numeric_column, read_table, read_text, sha256_file, staged_file
 from limen.parallel import progress
 from limen.report import plain_data
 
 FORMAT_VERSION = 1
-HISTORY, SUMMARY = "history.json", "summary.html"
+HISTORY = "history.json"
 
 Shape = TypeVar("Shape")
 
@@ -44,38 +43,15 @@ class _History:
     events: list[Event]
 
 
-@dataclass(frozen=True)
-class _Hashes:
-    release: str
-    files: dict[str, str]
-
-
-@dataclass(frozen=True)
-class _Hidden:
-    metric: str
-    tolerance: float
-
-
-@dataclass(frozen=True)
-class _Report:
-    """The part of an audit's `report.json` that decisions rest on."""
-
-    verdict: Verdict
-    useful: bool
-    keep: dict[str, Any]
-    hide: dict[str, _Hidden]
-    not_tested: list[str]
-    blanked: list[dict[str, Any]]
-    hashes: _Hashes
-
-
-def read_record(path: Path, shape: type[Shape]) -> tuple[Shape, dict[str, Any]]:
+def read_record(
+    path: Path, shape: type[Shape], newest: int = FORMAT_VERSION
+) -> tuple[Shape, dict[str, Any]]:
     """Return a JSON file of Limen's as a checked dataclass, and as it stands."""
     text = read_text(path)
     try:
         document = TypeAdapter(dict[str, Any]).validate_json(text)
-        if document.get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{path}: not in format {FORMAT_VERSION}. Is it from a newer Limen?")
+        if document.get("format_version") not in range(1, newest + 1):
+            raise InputError(f"{path}: not in format {newest}. Is it from a newer Limen?")
         return TypeAdapter(shape).validate_python(document), document
     except ValidationError as error:
         fault = error.errors()[0]
@@ -103,37 +79,6 @@ def amending(advice: str) -> Iterator[None]:
     except BaseException as error:
         error.add_note(advice)
         raise
-
-
-def read_report(folder: PathLike) -> dict[str, Any]:
-    """Return the audit in a folder that `protect` or `audit` wrote."""
-    return read_record(Path(folder) / "report.json", _Report)[1]
-
-
-def with_event(report: Mapping[str, Any], event: Event) -> dict[str, Any]:
-    """Return a report whose history ends with the event, less its paths and names."""
-    entry = {"date": event.date, "kind": event.kind, "note": event.note, "files": len(event.files)}
-    return {**report, "history": [*report.get("history", ()), entry]}
-
-
-def report_pages(folder: Path, report: Mapping[str, Any]) -> dict[Path, str]:
-    """Draw the pages that go with an amended report, without writing them."""
-    pages, page = {}, folder / "report.html"
-    if page.exists():
-        text = read_text(page)
-        try:
-            pages[page] = amend_page(text, report)
-        except InputError as error:
-            raise InputError(f"{page}: {error} Restore it, or delete it.") from None
-    if "people" in report or (folder / SUMMARY).exists():
-        pages[folder / SUMMARY] = render_summary(report)
-    return pages
-
-
-def save_report(folder: Path, report: Mapping[str, Any]) -> None:
-    for path, text in report_pages(folder, report).items():
-        _replace(path, text)
-    write_record(folder / "report.json", report)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,6 @@ import pandas as pd
 
 from limen.arrays import Pixels
 from limen.audit import (
-    RULES,
-    THREAT,
     Audit,
     Comparison,
     Context,
@@ -19,8 +16,9 @@ from limen.audit import (
     Example,
     Score,
     Subjects,
-    render_audit,
-    sentences,
+    render_pictures,
+    render_report,
+    report_of,
     view_of_images,
 )
 from limen.errors import InputError
@@ -29,9 +27,8 @@ from limen.io import to_pixels, write_table
 from limen.parallel import progress
 from limen.protect._methods import choose_method
 from limen.protect._search import compare, fold_masks
-from limen.report import plain_data, write_report
+from limen.report import write_report
 
-REPORT_VERSION = 1
 _OURS = "This release"
 _BASELINES = {
     "blur": "Blur, σ an eighth of the side",
@@ -57,7 +54,7 @@ class AuditResult:
 
 
 def baselines(clear: Pixels, evidence: Evidence) -> dict[str, Comparison]:
-    """Score the audited filter, and the usual alternatives, with the same cheaper matchers."""
+    """Score the usual alternatives to the audited filter, with the cheaper matchers."""
     subjects = evidence.subjects
     if len(np.unique(subjects.people)) < 18:
         return {}
@@ -66,7 +63,7 @@ def baselines(clear: Pixels, evidence: Evidence) -> dict[str, Comparison]:
         [to_pixels(shrink(part.astype(np.float32), 32)) for part in np.array_split(stack, 16)]
     )
     hidden, kept = ([v.unseen for v in views] for views in (evidence.hidden, evidence.kept))
-    table = {_OURS: compare(subjects, evidence.kept, evidence.hidden)}
+    table: dict[str, Comparison] = {}
     for name in progress(_BASELINES, "Scoring the baselines"):
         method = choose_method(name)
         if not method.learns:
@@ -118,30 +115,13 @@ def write_left_out(folder: Path, left_out: Mapping[str, str]) -> None:
 
 
 def write_audit(folder: Path, audit: Audit, context: Context) -> None:
-    if context.baselines:  # The audit's own kept figures are checked against the delivered files.
-        kept = {name: Score(each.filtered, each.interval) for name, each in audit.keep.items()}
-        ours = replace(context.baselines[_OURS], keep=kept)
-        context = replace(context, baselines={**context.baselines, _OURS: ours})
-    data = {
-        "format_version": REPORT_VERSION,
-        "rules": RULES,
-        **plain_data(audit),
-        "date": datetime.now(UTC).date().isoformat(),
-        "data": context.data,
-        "folder": context.folder,
-        "summary": sentences(audit),
-        "sections": {each.title: each.table for each in context.sections},
-        "threat": THREAT,
-        "design": context.design,
-        "method": context.method,
-        "rung": context.rung,
-        "trade_off": context.curves,
-        "baselines": context.baselines,
-        "advice": context.advice,
-        "cautions": context.cautions,
-        "blanked": context.blanked,
-        "left_out": len(context.left_out),
-        "hashes": context.hashes,
-    }
-    write_report(folder, render_audit(audit, context), data)
+    if context.baselines:  # This release has one figure for each label: the audit's.
+        kept, hidden = (
+            {name: Score(each.filtered, each.interval) for name, each in side.items()}
+            for side in (audit.keep, audit.hide)
+        )
+        ours = {_OURS: Comparison(kept, hidden)}
+        context = replace(context, baselines={**ours, **context.baselines})
+    report = report_of(audit, context)
+    write_report(folder, render_report(report, render_pictures(context).strip()), report)
     write_left_out(folder, context.left_out)

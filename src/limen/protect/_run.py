@@ -101,6 +101,7 @@ def protect_folder(
             left_out=delivery.left_out,
             blanked=_evidence.blanked_shares(labelled, sources),
             data=sources.folder.name,
+            out=out,
         )
         _report.write_audit(stage, audit, context)
         name = _release.publish(delivery, seal, passed=audit.verdict == "pass")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from limen.arrays import Floats, Mask, Pixels
-from limen.audit import Evidence, Matcher, View, view_of_images
+from limen.audit import ALL_CLIPS, Evidence, Matcher, View, view_of_images
 from limen.errors import InputError
 from limen.io import is_video
 from limen.protect._clips import Series, describe_clips
@@ -117,7 +117,7 @@ class Viewer:
             }
             for version in (before, after)
         )
-        for index, scope in enumerate(("in a clip", "in all of a person's clips")):
+        for index, scope in enumerate(("in a clip", ALL_CLIPS)):
             originals, extras = (
                 {f"{name} {scope}": both[index] for name, both in version.items()}
                 for version in (clear, shown)

@@ -21,15 +21,8 @@ from limen.protect._avatars.drawing import CONTROLS_FILE
 from limen.protect._avatars.grouping import PEOPLE_FILE
 from limen.protect._holding import holding
 from limen.protect._release import hide_time
-from limen.protect._release_folder import (
-    Event,
-    ReleaseFolder,
-    amending,
-    read_report,
-    report_pages,
-    save_report,
-    with_event,
-)
+from limen.protect._release_folder import Event, ReleaseFolder, amending
+from limen.protect._report_file import read_report, report_pages, save_report, with_event
 from limen.protect._seal import combined_hash
 
 # The key and the people go last: while they name the files, a withdrawal can be run again.

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from limen.arrays import Floats, Pixels
-from limen.audit import Audit, Example, Section, Subjects, quick_score, view_of_codes
+from limen.audit import Audit, Section, Subjects, quick_score, view_of_codes
 from limen.errors import InputError
-from limen.faces import CONTROLS, HEAD, MEANINGS, controls_at, face_in_avatar
+from limen.faces import CONTROLS, HEAD, controls_at, face_in_avatar
 from limen.filters import REST_SECONDS, REST_STILLS, Avatar, hiding_of
 from limen.protect._avatars.drawing import CONTROLS_FILE
-from limen.protect._evidence import Delivered, original_faces, read_sample
+from limen.protect._evidence import Delivered, read_sample
 from limen.protect._views import Viewer
 
 NEVER_SHOWN = (
@@ -94,9 +94,8 @@ class AvatarEvidence:
             f"{len(rows):,} delivered pictures. 'Identifies' is the share of line-ups won with "
             "that control alone."
         )
-        pictures = _contact_sheet(viewer, sent, originals)
         return [
-            Section("What the avatar shows", [NEVER_SHOWN, self._rests()], pictures=pictures),
+            Section("What the avatar shows", [NEVER_SHOWN, self._rests()]),
             Section("Control by control", [explained], table),
         ]
 
@@ -141,21 +140,3 @@ def _identifies(values: Floats, subjects: Subjects) -> float | None:
             except InputError:
                 break
     return None
-
-
-def _contact_sheet(viewer: Viewer, sent: Floats, originals: bool) -> list[Example]:
-    """Show the picture in which each control is highest, if it moves at all."""
-    captions: dict[int, str] = {}
-    for index, (name, (_, meaning)) in enumerate(MEANINGS.items()):
-        if np.nanmax(values := sent[:, index], initial=0) > 0:
-            captions.setdefault(int(np.nanargmax(values)), f"{name}: {meaning}")
-    if not (rows := np.array(sorted(captions))).size:
-        return []
-    whole = replace(viewer.delivered, poses=None)
-    after = _pictures(viewer, rows, whole.reader(_SHOWN, "colour"))
-    before = _pictures(viewer, rows, original_faces(whole.sources, _SHOWN, "colour"))
-    shown = {
-        row: (old if originals else None, new)
-        for row, old, new in zip(rows, before, after, strict=True)
-    }
-    return [Example(*shown[row], caption) for row, caption in captions.items()]

@@ -24,7 +24,7 @@ _MOST_TRAINING = 1500
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReaderScore:
     """The reader's AUC, and its balanced accuracy at the threshold that suits clear pictures."""
 
     auc: Score = UNTESTED
@@ -44,10 +44,10 @@ def gradients(images: Pixels) -> Floats:
 
 def read_as_clear(
     label: Label, subjects: Subjects, clear: View, versions: Sequence[Sequence[View]]
-) -> list[Reading]:
+) -> list[ReaderScore]:
     """Read each version of the pictures, given as a view a fold, on the first version's folds."""
     if clear.pixels is None:
-        return [Reading() for _ in versions]
+        return [ReaderScore() for _ in versions]
     targets, _ = targets_of(label)
     tallies = [Tally() for _ in versions]
     counts = np.zeros((len(versions), 2, 2, targets.shape[1]))
@@ -64,9 +64,9 @@ def read_as_clear(
                 for side, members in enumerate((~truth, truth)):
                     count[:, side] += (members & ((own > 0) == side)).sum(0), members.sum(0)
     if not counts.any():
-        return [Reading() for _ in versions]
+        return [ReaderScore() for _ in versions]
     return [
-        Reading(tally.score(), float(np.mean(right[asked > 0] / asked[asked > 0])))
+        ReaderScore(tally.score(), float(np.mean(right[asked > 0] / asked[asked > 0])))
         for tally, (right, asked) in zip(tallies, counts, strict=True)
     ]
 
