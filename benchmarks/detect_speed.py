@@ -37,7 +37,9 @@ def train(folder):
         end += 2 + int(lines[end + 1])
     truth, model = folder / "truth.txt", folder / "detector.limen"
     truth.write_text("\n".join(lines[:end]))
-    run_measured(*LIMEN, "train-detector", PHOTOS, "--truth", truth, "--out", model)
+    run_measured(
+        *LIMEN, "train-detector", PHOTOS, "--finder=cascade", "--truth", truth, "--out", model
+    )
     return model
 
 

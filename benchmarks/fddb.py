@@ -83,7 +83,8 @@ def all_proposals(label, function, folds, options):
 def search(models, task):
     name, proposals = task
     image = read_photo(name)
-    return [FaceDetector(model, threshold=-np.inf).detect(image, proposals) for model in models]
+    options = {"proposer": CascadeProposer(), "threshold": -np.inf}
+    return [FaceDetector(model, **options).detect(image, proposals) for model in models]
 
 
 def two_stages(folds, proposals, jobs):

@@ -103,7 +103,7 @@ def people(out):
         scored = pd.read_csv(scores)
         held_out.append(scored[scored["image"].isin(labels["image"][folds == fold])])
     pd.concat(held_out).to_csv(scores, index=False)
-    models = {"sift-svm": scores, "viola-jones": "viola-jones", "detector": "detector"}
+    models = {"sift-svm": scores, "viola-jones": "viola-jones", "detector": "cascade"}
     models |= {"yunet": "yunet", "dinov2": "facebook/dinov2-small"}
     trials = root / "trials.csv"
     _print(observe(root / "images", trials=trials, models=models, out=out / "people", force=True))

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ pytest_plugins = ["learning_fixtures", "release_fixtures", "stimulus_fixtures"]
 ROOT = Path(__file__).parents[1]
 # Their terms keep them out of the repository, so this is the one skip that CI allows.
 NO_DATA = "needs the real data sets: see docs/benchmarks/README.md"
+NO_NETWORKS = "needs the pretrained networks in LIMEN_TEST_MODELS: see docs/models.md"
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -65,45 +66,50 @@ def shared_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def models_folder(tmp_path_factory):
-    """An empty models folder, into which nothing can be downloaded.
+    """A models folder with the networks of LIMEN_TEST_MODELS, into which nothing is downloaded.
 
     Its path never changes, because workers outlive a test and keep their first environment.
     """
+    from limen.weights import NETWORKS, _folder
+
     folder = tmp_path_factory.mktemp("models")
+    source = Path(os.environ.get("LIMEN_TEST_MODELS", ROOT / ".venv" / "networks"))
+    absent = {each for each in NETWORKS.values() if not (source / each.file).is_file()}
+    for network in set(NETWORKS.values()) - absent:
+        shutil.copy(source / network.file, folder)
+
+    def download(network, real=_folder._download):
+        return pytest.skip(NO_NETWORKS) if network in absent else real(network)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LIMEN_MODELS", str(folder))
         patch.setenv("LIMEN_OFFLINE", "1")
+        patch.setattr(_folder, "_download", download)
         yield folder
 
 
 @pytest.fixture(scope="session")
-def with_networks(models_folder):
-    """For fixtures wider than a test: inside `with with_networks():`, `networks` holds."""
+def networks(models_folder):
+    """The models folder. For tests that reach a network only in a worker or another process."""
     from limen.weights import NETWORKS
 
-    source = Path(os.environ.get("LIMEN_TEST_MODELS", ROOT / ".venv" / "networks"))
-    files = [source / network.file for network in NETWORKS.values()]
-    if not all(file.is_file() for file in files):
-        pytest.skip("needs the pretrained networks in LIMEN_TEST_MODELS: see docs/models.md")
+    if not all((models_folder / each.file).is_file() for each in NETWORKS.values()):
+        pytest.skip(NO_NETWORKS)
+    return models_folder
 
-    @contextmanager
-    def filled():
-        absent = [file for file in files if not (models_folder / file.name).exists()]
-        copies = [shutil.copy(file, models_folder) for file in absent]
-        try:
-            yield models_folder
-        finally:
-            for copy in copies:
-                Path(copy).unlink(missing_ok=True)
 
-    return filled
+@pytest.fixture(scope="session")
+def with_networks(networks):
+    return lambda: nullcontext(networks)
 
 
 @pytest.fixture
-def networks(with_networks):
-    """The models folder, holding the real networks for the length of the test."""
-    with with_networks() as folder:
-        yield folder
+def no_networks(models_folder):
+    """The models folder is empty for the length of the test."""
+    aside = models_folder.rename(models_folder.with_suffix(".aside"))
+    yield
+    shutil.rmtree(models_folder, ignore_errors=True)
+    aside.rename(models_folder)
 
 
 @pytest.fixture(scope="session")

@@ -213,13 +213,11 @@ FEATURES = OptionGroup(
 FIRST_STAGE = OptionGroup(
     "The first stage",
     """
-    finder : {"yunet", "cascade"}
-        What proposes boxes. YuNet finds far more faces, and is downloaded if need be. By default,
-        the one that a second stage was trained behind, or else the cascades.
+    finder : str
+        What proposes boxes: yunet, cascade, or a YuNet FILE.onnx of your own. By default, the one
+        that the model was trained behind, or else yunet, which is downloaded if need be.
     proposals : file
         Or else another detector's output.
-    yunet : file
-        Or else a YuNet ONNX file of your own.
     min_size : pixels
         The smallest face to seek: 20 by default, but more for YuNet in a photo over 2,048 long.
     step : float

@@ -16,6 +16,7 @@ from limen.errors import InputError
 from limen.io import list_images, read_image, write_image
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "second-stage-v1.limen"
+CASCADE = "detect", "--finder", "cascade"
 
 
 def test_the_scanner_accepts_the_windows_that_opencv_does(scene):
@@ -65,13 +66,15 @@ def test_corrections_lead_to_their_targets():
 @pytest.mark.parametrize("shape", [(80, 90), (80, 90, 3), (1, 1), (3, 500)])
 def test_a_blank_image_has_no_faces(shape):
     for model in (None, SecondStage.load(MODEL)):
-        assert FaceDetector(model).detect(np.zeros(shape, np.uint8)).boxes.shape == (0, 4)
+        assert FaceDetector(model, proposer=CascadeProposer()).detect(
+            np.zeros(shape, np.uint8)
+        ).boxes.shape == (0, 4)
 
 
 def test_faces_are_found_with_no_model_and_with_the_saved_one(scene):
     image, faces = scene
     for model, needed in ((None, 0.5), (SecondStage.load(MODEL), 0.8)):
-        found = FaceDetector(model).detect(image)
+        found = FaceDetector(model, proposer=CascadeProposer()).detect(image)
         assert len(found) == 2
         assert box_overlaps(faces, found.boxes).max(axis=1).min() > needed
 
@@ -87,7 +90,9 @@ def test_faces_are_found_across_the_seams_of_a_large_image(scene):
 def test_without_grouping_every_box_keeps_its_score(scene):
     image, faces = scene
     given = Detections([faces[0], faces[0] + 1, [0, 0, 30, 30], [5, 5, 0, 0]], [3, 2, -1, -2])
-    assert FaceDetector(grouping=False).detect(image, given).scores.tolist() == [3, 2, -1, -2]
+    assert FaceDetector(proposer=CascadeProposer(), grouping=False).detect(
+        image, given
+    ).scores.tolist() == [3, 2, -1, -2]
     rescored = FaceDetector(SecondStage.load(MODEL), grouping=False).detect(image, given)
     assert sorted(rescored.boxes.tolist()) == sorted(given.boxes.tolist())
     assert (rescored.scores > 0).tolist() == [True, True, False, False]
@@ -95,7 +100,7 @@ def test_without_grouping_every_box_keeps_its_score(scene):
 
 def test_wrong_arrays_are_refused():
     with pytest.raises(InputError, match="uint8"):
-        FaceDetector().detect(np.zeros((40, 40)))
+        FaceDetector(proposer=CascadeProposer()).detect(np.zeros((40, 40)))
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +141,7 @@ def test_yunet_gets_its_colour_order_and_gives_boxes_in_photo_pixels(mock_yunet,
     np.testing.assert_allclose(found.boxes, [[128, 64, 64, 64]])
     np.testing.assert_allclose([found.scores[0], found.angles[0]], [1, 45], atol=1e-2)
     write_image(tmp_path / "a.png", image)
-    run_cli("detect", tmp_path / "a.png", "--yunet", mock_yunet, "--out", tmp_path / "f.csv")
+    run_cli("detect", tmp_path / "a.png", "--finder", mock_yunet, "--out", tmp_path / "f.csv")
     assert len(read_faces(tmp_path / "f.csv", scored=True).regions["a.png"]) == 4
 
 
@@ -144,7 +149,7 @@ def test_every_format_scores_the_same(scenes, run_cli, tmp_path):
     overall = []
     for kind, file in (("fddb", "f.txt"), ("csv", "f.csv"), ("coco", "f.json"), ("coco", "f.out")):
         found, out = tmp_path / file, tmp_path / file.replace(".", "")
-        run_cli("detect", scenes / "test", "--format", kind, "--out", found, "--jobs", 1)
+        run_cli(*CASCADE, scenes / "test", "--format", kind, "--out", found, "--jobs", 1)
         run_cli("score", found, "--truth", scenes / "test.csv", "--out", out)
         overall.append(json.loads((out / "report.json").read_text())["overall"])
     assert overall[0]["discrete"] >= 0.7
@@ -155,7 +160,7 @@ def test_every_format_scores_the_same(scenes, run_cli, tmp_path):
 def test_two_workers_write_the_same_file(scenes, run_cli, tmp_path):
     for jobs in (1, 2):
         out = tmp_path / f"{jobs}.csv"
-        run_cli("detect", scenes / "test", "--model", MODEL, "--jobs", jobs, "--out", out)
+        run_cli(*CASCADE, scenes / "test", "--model", MODEL, "--jobs", jobs, "--out", out)
     assert (tmp_path / "1.csv").read_text().count("\n") > 15
     assert (tmp_path / "1.csv").read_text() == (tmp_path / "2.csv").read_text()
 
@@ -168,7 +173,7 @@ def test_bad_images_are_listed_and_the_run_goes_on(scenes, run_cli, tmp_path):
     (photos / "cut.png").write_bytes((photos / "good.png").read_bytes()[:500])
     Image.new("1", (13_000, 13_000)).save(photos / "huge.png")
     Image.new("L", (40_000, 2)).save(photos / "long.png")
-    result = run_cli("detect", photos, "--out", out, "--draw", tmp_path / "drawn", "--jobs", 1)
+    result = run_cli(*CASCADE, photos, "--out", out, "--draw", tmp_path / "drawn", "--jobs", 1)
     assert result.exit_code == 3
     assert all(f"{name}.png" in result.output for name in ("cut", "huge", "long"))
     assert out.read_text().startswith("blank\n0\ngood\n2\n")
@@ -181,7 +186,7 @@ def test_bad_images_are_listed_and_the_run_goes_on(scenes, run_cli, tmp_path):
 def test_a_list_keeps_its_names_and_order(scenes, run_cli, tmp_path):
     (tmp_path / "list.txt").write_text("\ufeff002\r\n\r\n..\\test\\gone\r\n../train/001.png\r\n")
     options = "--list", tmp_path / "list.txt", "--draw", tmp_path / "drawn", "--jobs", 1
-    result = run_cli("detect", scenes / "test", *options, "--out", tmp_path / "f.txt")
+    result = run_cli(*CASCADE, scenes / "test", *options, "--out", tmp_path / "f.txt")
     assert result.exit_code == 3
     assert list(read_faces(tmp_path / "f.txt", scored=True).regions) == ["002", "../train/001.png"]
     assert list_images(tmp_path) == ["drawn/002.png", "drawn/_../train/001.png"]
@@ -190,7 +195,7 @@ def test_a_list_keeps_its_names_and_order(scenes, run_cli, tmp_path):
 def test_a_coco_list_lends_its_ids(scenes, run_cli, tmp_path):
     listed = {"images": [{"id": 42, "file_name": "000.png"}], "categories": [{"id": 0}]}
     (tmp_path / "in.json").write_text(json.dumps(listed))
-    run_cli("detect", scenes / "test", "--list", tmp_path / "in.json", "--out", tmp_path / "f.json")
+    run_cli(*CASCADE, scenes / "test", "--list", tmp_path / "in.json", "--out", tmp_path / "f.json")
     entry = json.loads((tmp_path / "f.json").read_text())["annotations"][0]
     assert (entry["image_id"], entry["category_id"]) == (42, 0)
 
@@ -210,7 +215,7 @@ def test_pycocotools_takes_the_results_list(scenes, run_cli, tmp_path):
     }
     (listed := tmp_path / "in.json").write_text(json.dumps(truth))
     options = "--list", listed, "--format", "coco-results", "--out", tmp_path / "f.json"
-    run_cli("detect", scenes / "test", *options)
+    run_cli(*CASCADE, scenes / "test", *options)
     loaded = COCO(listed).loadRes(str(tmp_path / "f.json"))
     assert len(loaded.getAnnIds(imgIds=42, catIds=1)) == 2
     scored = run_cli("score", tmp_path / "f.json", "--truth", listed, "--out", tmp_path / "s")
@@ -218,8 +223,8 @@ def test_pycocotools_takes_the_results_list(scenes, run_cli, tmp_path):
 
 
 def test_the_cascades_ellipses_have_their_boxes_place_and_area(scenes, run_cli, tmp_path):
-    run_cli("detect", scenes / "test" / "000.png", "--out", tmp_path / "b")
-    run_cli("detect", scenes / "test" / "000.png", "--ellipses", "--out", tmp_path / "e")
+    run_cli(*CASCADE, scenes / "test" / "000.png", "--out", tmp_path / "b")
+    run_cli(*CASCADE, scenes / "test" / "000.png", "--ellipses", "--out", tmp_path / "e")
     boxes, ovals = (read_faces(tmp_path / name, scored=True).regions["000"] for name in "be")
     assert (len(ovals), ovals.are_ellipses) == (2, True)
     np.testing.assert_allclose(ovals.boxes(), boxes.shapes, atol=0.05)
@@ -245,8 +250,8 @@ def test_the_second_stage_mends_another_detectors_output(scenes, run_cli, tmp_pa
         (("--step", 1), "step must be"),
         (("--threshold", "nan"), "must be a number"),
         (("--model", __file__), "not a Limen second stage"),
-        (("--yunet", __file__), "not a YuNet model"),
-        (("--yunet", __file__, "--frontal"), "Choose one first stage"),
+        (("--finder", "no.onnx"), "no.onnx: no such file"),
+        (("--finder", "own.onnx", "--frontal"), "Choose one first stage"),
         (("--finder", "yunet"), "limen models add face_detection_yunet_2023mar.onnx"),
         (("--finder", "other"), "Choose from: yunet, cascade"),
         (("--finder", "yunet", "--step", 1.2), "--step belongs to --finder cascade"),
@@ -257,8 +262,8 @@ def test_the_second_stage_mends_another_detectors_output(scenes, run_cli, tmp_pa
         (("--list", __file__), "none of the named images"),
     ],
 )
-def test_bad_options_give_one_message(scenes, run_cli, tmp_path, options, cause):
-    result = run_cli("detect", scenes / "test", "--out", tmp_path / "f.csv", *options)
+def test_bad_options_give_one_message(no_networks, scenes, run_cli, tmp_path, options, cause):
+    result = run_cli(*CASCADE, scenes / "test", "--out", tmp_path / "f.csv", *options)
     assert (result.exit_code, cause in result.output) == (2, True)
     assert not list(tmp_path.iterdir())
 
@@ -268,7 +273,7 @@ def test_real_faces_are_found_with_no_model(shared_data, run_cli, tmp_path):
     names = (fddb / "FDDB-folds" / "FDDB-fold-07.txt").read_text().split()[:20]
     listed.write_text("\n".join(names))
     found = tmp_path / "found.txt"
-    run_cli("detect", fddb / "originalPics", "--list", listed, "--out", found, "--jobs", 1)
+    run_cli(*CASCADE, fddb / "originalPics", "--list", listed, "--out", found, "--jobs", 1)
     truth = read_faces(fddb / "FDDB-folds" / "FDDB-fold-07-ellipseList.txt", scored=False).regions
     overlaps = [
         box_overlaps(truth[name].boxes(), each.shapes)

@@ -40,13 +40,10 @@ def scene(*placed, shape=(200, 480)):
     return canvas[:, 200:-200].copy()
 
 
-def test_the_default_is_yunet_only_when_it_is_in_the_folder(with_networks):
-    assert choose_finder(None).name == "cascade"
-    with pytest.raises(InputError, match="limen models add"):
-        choose_finder("yunet")
-    with with_networks():
-        assert choose_finder(None).name == "yunet"
-        assert choose_finder("cascade").name == "cascade"
+def test_the_default_is_yunet_whatever_is_in_the_models_folder(no_networks):
+    with pytest.raises(InputError, match="limen models add face_detection_yunet"):
+        choose_finder()
+    assert choose_finder("cascade").name == "cascade"
 
 
 def test_threads_that_share_it_find_what_one_thread_does(finder, heads):
@@ -57,7 +54,7 @@ def test_threads_that_share_it_find_what_one_thread_does(finder, heads):
     np.testing.assert_array_equal(np.vstack(list(shared)), alone)
 
 
-def test_it_travels_to_workers_that_have_no_models_folder(finder, heads):
+def test_it_travels_to_workers_that_have_no_models_folder(finder, heads, no_networks):
     picture = scene((heads[0], 100, 120))
     found = finder.find(picture)
     assert len(found) == 1
@@ -147,7 +144,7 @@ def test_one_person_is_followed_over_a_cut_and_back_from_an_absence(finder, head
     assert poses[:, 0] == pytest.approx(np.array(places, float), abs=8, nan_ok=True)
 
 
-def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tmp_path):
+def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tmp_path, request):
     names = list_images(drawn_faces / "images")[:24]
     for name in names:
         write_image(tmp_path / "in" / name, np.pad(read_image(drawn_faces / "images" / name), 16))
@@ -169,6 +166,7 @@ def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tm
         assert "protect again with --finder cascade" in apply("--finder", "cascade")
     meta = json.loads(zipfile.ZipFile(saved).read("limen.json"))["meta"]
     assert (meta["finder"], meta["finder_sha256"]) == ("yunet", NETWORKS["yunet"].sha256)
+    request.getfixturevalue("no_networks")
     assert "limen models add" in apply("--find-faces")
     (tmp_path / "boxes.csv").write_text(f"image,x,y,w,h\n{names[0]},16,16,48,48\n")
     assert "1 filtered files" in apply("--faces", tmp_path / "boxes.csv")

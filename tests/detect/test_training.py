@@ -17,7 +17,7 @@ def train(scenes, tmp_path_factory):
     """Train on proposals from a file, so that the first stage runs only once."""
     folder = tmp_path_factory.mktemp("models")
     proposals = folder / "proposals.csv"
-    detect(scenes / "train", out=proposals, grouping=False, jobs=1)
+    detect(scenes / "train", out=proposals, finder="cascade", grouping=False, jobs=1)
 
     def run(**options):
         settings = {"truth": scenes / "train.csv", "proposals": proposals, "jobs": 1, "size": 24}
@@ -41,9 +41,9 @@ def missed(scenes, run_cli, tmp_path_factory):
 
 def test_a_trained_stage_beats_the_first_on_new_photos(scenes, run_cli, tmp_path):
     model, precision = tmp_path / "model.limen", []
-    options = "--truth", scenes / "train.csv", "--out", model, "--jobs", 1
+    options = "--truth", scenes / "train.csv", "--finder=cascade", "--out", model, "--jobs", 1
     assert run_cli("train-detector", scenes / "train", *options).exit_code == 0
-    for stage in ((), ("--model", model)):
+    for stage in (("--finder=cascade",), ("--model", model)):
         options = "--threshold", "-inf", "--jobs", 1, "--force", "--out", tmp_path / "f.csv"
         run_cli("detect", scenes / "test", *stage, *options)
         options = "--truth", scenes / "test.csv", "--force", "--out", tmp_path / "score"
@@ -114,6 +114,13 @@ def test_bad_training_input_gives_one_message(scenes, missed, run_cli, tmp_path)
         "--method must be": (*truth, "--method", "forest"),
     }
     for cause, options in cases.items():
-        result = run_cli("train-detector", scenes / "train", "--out", tmp_path / "m", *options)
+        result = run_cli(
+            "train-detector",
+            scenes / "train",
+            "--finder=cascade",
+            "--out",
+            tmp_path / "m",
+            *options,
+        )
         assert (result.exit_code, cause in result.output) == (2, True), result.output
         assert not (tmp_path / "m").exists()

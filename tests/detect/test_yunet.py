@@ -67,10 +67,9 @@ def test_min_size_finds_small_faces_in_a_large_photo_once_each(portrait):
     assert not len(FaceDetector(proposer=YuNetProposer(min_size=40)).detect(photo))
 
 
-def test_a_plain_detect_stays_with_the_cascades_and_says_so(scenes, run_cli, tmp_path):
+def test_a_plain_detect_uses_yunet_and_says_so(scenes, run_cli, tmp_path):
     result = run_cli("detect", scenes / "test" / "000.png", "--out", tmp_path / "f.csv")
-    assert "Finder: cascade. --finder yunet finds more.\n" in result.output
-    assert (tmp_path / "f.csv").read_text().startswith("image,x,y,width,height,score\n")
+    assert "Finder: yunet.\n" in result.output
 
 
 def test_landmarks_are_written_and_two_workers_agree(scenes, run_cli, tmp_path):

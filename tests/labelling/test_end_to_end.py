@@ -62,7 +62,7 @@ def test_from_photos_to_labels_on_the_original_names(
     sampled = table["image"][table["sample"] != ""]
     table["smile"] = sampled.map(truth["smile"])
     table.to_csv(tmp_path / "labels.csv", index=False)
-    settings = "--hide", "person", "--find-faces", "--rank", 1, "--tolerance", 0.4, "--out", out
+    settings = "--hide", "person", "--finder=cascade", "--rank", 1, "--tolerance", 0.4, "--out", out
     limen("protect", photos, "--labels", tmp_path / "labels.csv", *task, *settings)
     limen("label", "study", out, "--question", "A smile?", "--choices", "yes,no", "--out", study)
 

@@ -232,5 +232,5 @@ def test_one_command_draws_both_detectors_and_no_human_curve(shared_data, run_cl
     by_level = seen.groupby([trials["level"], trials["observer"]]).mean()
     assert by_level[1].min() > 0.7 > 0.4 > by_level[0.1].max()
     report = json.loads((tmp_path / "o" / "report.json").read_text())
-    assert list(report["observers"]) == ["viola-jones", "detector"]
+    assert list(report["observers"]) == ["viola-jones", "cascade"]
     assert "people" not in (tmp_path / "o" / "curves.svg").read_text()

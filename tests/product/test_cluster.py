@@ -95,7 +95,9 @@ def test_apply_gives_the_same_release(doomed, drawn_faces, tmp_path, monkeypatch
     for copy in "abcd":
         shutil.copytree(drawn_faces / "images", tmp_path / "in" / copy)
     alone, spread = (
-        workflows.apply(FILTER, tmp_path / "in", out=tmp_path / name, **where).images
+        workflows.apply(
+            FILTER, tmp_path / "in", out=tmp_path / name, finder="cascade", **where
+        ).images
         for name, where in (("alone", {"jobs": 1}), ("spread", {"scheduler": doomed}))
     )
     files = {file.name: file.read_bytes() for file in alone.iterdir()}
@@ -106,7 +108,7 @@ def test_apply_gives_the_same_release(doomed, drawn_faces, tmp_path, monkeypatch
 def test_detect_gives_the_same_boxes(doomed, drawn_faces, tmp_path):
     shutil.copytree(drawn_faces / "images", tmp_path / "in", ignore=lambda _, names: names[60:])
     for name, where in (("alone.csv", {"jobs": 1}), ("spread.csv", {"scheduler": doomed})):
-        found = workflows.detect(tmp_path / "in", out=tmp_path / name, **where)
+        found = workflows.detect(tmp_path / "in", out=tmp_path / name, finder="cascade", **where)
         assert found.faces > 0
     assert (tmp_path / "alone.csv").read_bytes() == (tmp_path / "spread.csv").read_bytes()
 

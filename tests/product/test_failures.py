@@ -22,7 +22,7 @@ COMMANDS = {
     "study": "study new present-absent {patches}/images --labels {patches}/labels.csv",
     "train": "train {patches}/images --labels {patches}/labels.csv --features pixels --c 1",
     "predict": "predict {model} {patches}/images",
-    "detect": "detect {faces}/images",
+    "detect": "detect {faces}/images --finder cascade",
 }
 
 

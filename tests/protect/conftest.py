@@ -20,7 +20,7 @@ def london(shared_data):
 @pytest.fixture(scope="session")
 def from_photos(london, tmp_path_factory):
     """The result of protecting the unaligned photos. A few pixels stand in for a recogniser."""
-    task = {"keep": "smile", "hide": "person", "person": "person", "rank": 1, "find_faces": True}
+    task = {"keep": "smile", "hide": "person", "person": "person", "rank": 1, "finder": "cascade"}
     return workflows.protect(
         london / "photos",
         labels=london / "photos.csv",

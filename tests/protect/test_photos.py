@@ -8,7 +8,7 @@ from onnx import helper
 
 from limen import workflows
 from limen.audit._recogniser import load_recogniser
-from limen.detect._align import find_faces
+from limen.detect import CascadeProposer
 from limen.errors import InputError
 from limen.faces._poses import cut_face, paste_faces, poses_of_eyes
 from limen.io import list_images, read_image, read_table, write_image
@@ -29,7 +29,7 @@ def test_the_pose_follows_a_known_turn_and_zoom(london):
         photo = read_image(london / "photos" / name)
         matrix = cv2.getRotationMatrix2D((200, 200), -15, 0.7)
         moved = cv2.warpAffine(photo, matrix, (400, 400), borderMode=cv2.BORDER_REPLICATE)
-        (before,), (after,) = find_faces(photo), find_faces(moved)
+        (before,), (after,) = map(CascadeProposer().find, (photo, moved))
         assert after[:2] == pytest.approx(matrix @ [*before[:2], 1], abs=5)
         assert after[2] == pytest.approx(0.7 * before[2], rel=0.07)
         assert np.degrees(after[3] - before[3]) == pytest.approx(15, abs=2.5)
@@ -67,7 +67,7 @@ def test_no_face_is_withheld_and_every_face_of_a_group_is_filtered(
     write_image(tmp_path / "in" / "wall.png", np.full((300, 300), 120, np.uint8))
     command = ["apply", from_photos.report.with_name("filter.limen"), tmp_path / "in"]
     assert "Add --find-faces" in run_cli(*command, "--out", tmp_path / "out").output
-    result = run_cli(*command, "--find-faces", "--out", tmp_path / "out")
+    result = run_cli(*command, "--finder=cascade", "--out", tmp_path / "out")
     assert (result.exit_code, "wall.png: no face was found" in result.output) == (3, True)
     key = read_table(tmp_path / "out" / "key.csv")
     assert key[["image", "face"]].to_numpy().tolist() == [["pair.png", "1"], ["pair.png", "2"]]
@@ -82,7 +82,7 @@ def test_a_kept_background_leaks_and_a_group_photo_is_set_aside(london, tmp_path
     group = tmp_path / "in" / table["image"].iloc[0]
     write_image(group, np.tile(read_image(group), 2))
     table.to_csv(tmp_path / "labels.csv", index=False)
-    task = {"keep": "smile", "hide": "person", "person": "person", "rank": 1, "find_faces": True}
+    task = {"keep": "smile", "hide": "person", "person": "person", "rank": 1, "finder": "cascade"}
     result = workflows.protect(
         tmp_path / "in",
         labels=tmp_path / "labels.csv",

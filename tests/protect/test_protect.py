@@ -159,7 +159,11 @@ def test_colour_tiles_with_numeric_and_many_class_labels(tmp_path):
         ("--keep smile --hide glasses --sigma 2", None, "--sigma is for --method blur"),
         ("--keep smile --hide glasses --tolerance 5", None, "tolerance must be"),
         ("--keep smile --hide glasses --background kept", None, "needs --find-faces"),
-        ("--keep smile --hide glasses --find-faces --recogniser no.onnx", None, "no.onnx: no such"),
+        (
+            "--keep smile --hide glasses --finder cascade --recogniser no.onnx",
+            None,
+            "no.onnx: no such",
+        ),
         ("--keep smile --hide person", None, "add --person person"),
         ("--keep smile --hide glasses", lambda t: t.assign(smile="yes"), "one class only ('yes')"),
         ("--keep smile --hide glasses", lambda t: t.replace("003_neutral.png", "x"), "named 'x'"),

@@ -165,7 +165,7 @@ def test_the_real_files_are_the_known_ones(networks):
     assert models_folder() == networks
 
 
-def test_other_tests_have_no_networks():
+def test_an_empty_folder_holds_no_networks(no_networks):
     assert not workflows.list_models().files
     with pytest.raises(InputError, match="LIMEN_OFFLINE"):
         model_path("yunet")

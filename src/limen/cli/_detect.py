@@ -15,11 +15,11 @@ app = typer.Typer()
 def detect(options: Options, draw: Path | None) -> None:
     """Find faces, with YuNet or with cascades that need no download.
 
-    Example: limen detect photos --finder yunet --out faces.csv --draw drawn
+    Example: limen detect photos --out faces.csv --draw drawn
     """
     result = workflows.detect(**options)
     say(f"Faces found: {result.faces:,}. Images searched: {result.images:,}.")
-    say(f"Finder: {result.finder or options['proposals'] or options['yunet']}.")
+    say(f"Finder: {result.finder or options['proposals'] or options['finder']}.")
     say(f"Wrote {result.out}" + (f" and {draw}" if draw else ""))
     finish(left_out=result.left_out)
 
@@ -56,7 +56,7 @@ def train_detector(options: Options) -> None:
         f"Trained on {record['faces']:,} patches of faces and {record['negatives']:,} of "
         f"background, from {record['photos']:,} photos."
     )
-    say(f"Finder: {result.finder or options['proposals'] or options['yunet']}.")
+    say(f"Finder: {result.finder or options['proposals'] or options['finder']}.")
     if record["annotated"]:
         say(f"Added {record['annotated']:,} patches, {record['with_costs']:,} with human costs.")
     say(f"Wrote {result.out}. Use it as --model in limen detect.")

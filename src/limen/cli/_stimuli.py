@@ -42,7 +42,7 @@ Models = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[NAME=]MODEL",
-        help="viola-jones, detector, yunet, a Limen model's file, a pretrained network's name "
+        help="viola-jones, cascade, yunet, a Limen model's file, a pretrained network's name "
         "or folder, an ONNX file, a CSV of scores, or FILE.py:FUNCTION. Repeat for each. "
         "By default, the first two.",
     ),

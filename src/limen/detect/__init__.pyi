@@ -1,13 +1,14 @@
 from ._boxes import Detections as Detections
 from ._boxes import box_overlaps as box_overlaps
+from ._cascade_proposer import CascadeProposer as CascadeProposer
 from ._curve_files import read_curves as read_curves
 from ._detector import FaceDetector as FaceDetector
 from ._face_files import locate_photos as locate_photos
 from ._face_files import pair_with_truth as pair_with_truth
 from ._face_files import photo_folder as photo_folder
 from ._face_files import read_truth as read_truth
+from ._finders import FINDERS as FINDERS
 from ._finders import choose_finder as choose_finder
-from ._finders import yunet_poses as yunet_poses
 from ._first_stage import FirstStage as FirstStage
 from ._first_stage import choose_first_stage as choose_first_stage
 from ._formats import read_faces as read_faces
@@ -15,7 +16,6 @@ from ._mining import train_on_photos as train_on_photos
 from ._missed import write_missed as write_missed
 from ._patches import cut_patches as cut_patches
 from ._patches import face_labels as face_labels
-from ._proposals import CascadeProposer as CascadeProposer
 from ._score_report import write_scores as write_scores
 from ._scoring import RocCurve as RocCurve
 from ._search import choose_format as choose_format
@@ -26,5 +26,4 @@ from ._second_stage import SecondStage as SecondStage
 from ._training import LOSSES as LOSSES
 from ._training import Annotated as Annotated
 from ._viola_jones import viola_jones as viola_jones
-from ._writers import LANDMARK_COLUMNS as LANDMARK_COLUMNS
 from ._yunet_proposer import YuNetProposer as YuNetProposer

@@ -1,14 +1,12 @@
-"""Finding each face in a photo with the cascades, and the pose that sets it upright and centred."""
+"""From the cascades' rough box of a face to the pose that sets it upright and centred."""
 
 import cv2
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.detect._boxes import centres
-from limen.detect._detector import FaceDetector
+from limen.detect._boxes import Detections, centres
 from limen.detect._haar import STRIDE, WINDOW, load_cascade, stages_passed
 from limen.detect._photo import Photo, turn
-from limen.detect._proposals import CascadeProposer
 from limen.detect._symmetry import straighten
 from limen.faces import Poses
 
@@ -19,14 +17,8 @@ _SCALES = 1.04 ** np.arange(-8, 9)
 _SEARCHED = 30  # The side of the view in which a 20-pixel window is moved.
 
 
-def find_faces(image: Pixels, *, smallest: float = 1 / 24) -> Poses:
-    """Return a pose for each face in a grey image, the surest first.
-
-    Faces narrower than the share `smallest` of the shorter side are not sought.
-    """
-    image = brightened(image)
-    proposer = CascadeProposer(min_size=max(20.0, smallest * min(image.shape)))
-    found, photo = FaceDetector(proposer=proposer).detect(image), Photo(image)
+def fitted_poses(photo: Photo, found: Detections) -> Poses:
+    """Return a pose for each of the cascades' grouped boxes."""
     widths = found.boxes[:, 2]
     middles = centres(found.boxes) + turn(widths[:, None] * [0, _BOX_DROP], found.angles)
     poses = np.column_stack([middles, widths * _BOX_SIDE, np.radians(found.angles)])

@@ -8,30 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limen.detect._boxes import Detections, box_overlaps, group, thin
-from limen.detect._proposals import CascadeProposer
+from limen.detect._cascade_proposer import CASCADE_THRESHOLD, CascadeProposer
+from limen.detect._finders import finder_named
 from limen.detect._second_stage import SecondStage
 from limen.detect._yunet_proposer import YuNetProposer
 from limen.errors import InputError
+from limen.faces import Finder
 
 Proposer = Callable[[NDArray[np.uint8]], Detections]
 
-CASCADE_THRESHOLD = 3.5
 YUNET_THRESHOLD = 0.7
 # With a second stage: behind the cascades, which give a face many votes, and behind any other.
-MODEL_THRESHOLDS = 1.0, 0.3
+_BEHIND_CASCADES, _BEHIND_OTHERS = 1.0, 0.3
 
 
 @dataclass(frozen=True, init=False)
 class FaceDetector:
-    """Finds faces. With no arguments it needs no model file and no network.
+    """Finds faces: by default with the YuNet network, which is downloaded on first use.
 
     Parameters
     ----------
     model : SecondStage, optional
         A trained second stage that rescores and refines the proposals.
     proposer : callable, optional
-        The first stage: any function from an image to `Detections`. `YuNetProposer()` finds the
-        most faces. The default is the one that `model` was trained behind, or else the cascades.
+        The first stage: any function from an image to `Detections`. `CascadeProposer()` needs no
+        download. The default is the one that `model` was trained behind, or else YuNet.
     threshold : float, optional
         The lowest score to report. The default suits the stages in use and aims at few false
         alarms; `-math.inf` reports everything, as a curve needs.
@@ -41,8 +42,10 @@ class FaceDetector:
 
     Examples
     --------
+    >>> from limen.detect import CascadeProposer
     >>> from limen.io import read_image
-    >>> found = FaceDetector().detect(read_image("demo/faces/images/000_smiling.png"))
+    >>> detector = FaceDetector(proposer=CascadeProposer())
+    >>> found = detector.detect(read_image("demo/faces/images/000_smiling.png"))
     >>> found.boxes.shape
     (1, 4)
     """
@@ -63,7 +66,9 @@ class FaceDetector:
         if threshold is not None and math.isnan(threshold):
             raise InputError("The threshold must be a number.")
         if proposer is None:
-            proposer = YuNetProposer() if model and model.finder == "yunet" else CascadeProposer()
+            proposer = finder_named(model.usual_finder)() if model else YuNetProposer()
+        if isinstance(proposer, Finder):
+            proposer.ready()
         vars(self).update(model=model, proposer=proposer, threshold=threshold, grouping=grouping)
 
     def detect(self, image: NDArray[np.uint8], proposals: Detections | None = None) -> Detections:
@@ -88,7 +93,7 @@ class FaceDetector:
             found = found if self.model is None else self.model.rescore(image, found)
         elif self.model is not None:
             found = _with_landmarks(group(self.model.refine(image, found)), proposed)
-            usual = MODEL_THRESHOLDS[not isinstance(proposer, CascadeProposer)]
+            usual = _BEHIND_CASCADES if isinstance(proposer, CascadeProposer) else _BEHIND_OTHERS
         elif isinstance(proposer, CascadeProposer):
             found, usual = group(found), CASCADE_THRESHOLD
         elif isinstance(proposer, YuNetProposer):

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 
 from limen.arrays import Pixels
 from limen.detect._boxes import Detections
+from limen.detect._cascade_proposer import CascadeProposer
 from limen.detect._detector import Proposer
 from limen.detect._face_files import rename
+from limen.detect._finders import finder_named
 from limen.detect._formats import FaceFile, read_faces
-from limen.detect._proposals import CascadeProposer
 from limen.detect._yunet_proposer import YuNetProposer
 from limen.errors import InputError
 from limen.io import PathLike, read_image
@@ -21,6 +22,9 @@ from limen.parallel import parallel_map
 
 Extra = TypeVar("Extra")
 Result = TypeVar("Result")
+
+# The options that only one finder has.
+_OWNERS = {"step": "cascade", "frontal": "cascade", "thorough": "yunet"}
 
 
 @dataclass(frozen=True)
@@ -41,52 +45,37 @@ class FirstStage:
 
 def choose_first_stage(
     listed: FaceFile,
-    *,
-    finder: str | None,
+    finder: PathLike | None,
     proposals: PathLike | None,
-    yunet: PathLike | None,
-    min_size: float | None,
-    step: float | None,
-    frontal: bool,
-    thorough: bool,
-    trained_behind: str | None = None,
+    **settings: float | bool | None,
 ) -> FirstStage:
-    """Return the first stage for the images in `listed`, and for a second stage if there is one."""
-    if finder not in (None, "yunet", "cascade"):
-        raise InputError(f"No finder named '{finder}'. Choose from: yunet, cascade.")
-    if (finder is not None) + (proposals is not None) + (yunet is not None) > 1:
-        raise InputError("Choose one first stage: --finder, --proposals or --yunet.")
-    if finder and trained_behind and finder != trained_behind:
-        raise InputError(
-            f"This --model was trained behind the {trained_behind} finder. Leave out --finder, "
-            f"or train another with --finder {finder}."
-        )
-    kind = "yunet" if yunet else "file" if proposals else finder or trained_behind or "cascade"
-    for option, used, owners in (
-        ("--min-size", min_size is not None, ("cascade", "yunet")),
-        ("--step", step is not None, ("cascade",)),
-        ("--frontal", frontal, ("cascade",)),
-        ("--thorough", thorough, ("yunet",)),
-    ):
-        if used and kind not in owners:
+    """Return the first stage for the images in `listed`: a finder, an ONNX file or given boxes.
+
+    `settings` are the finders' options, each None or False if it was not given.
+    """
+    given: dict[str, Any] = {
+        name: value for name, value in settings.items() if value is not None and value is not False
+    }
+    if proposals is not None:
+        if finder is not None or given:
+            raise InputError("Choose one first stage: --proposals, or --finder and its options.")
+        file = read_faces(Path(proposals), scored=True, truth=listed)
+        regions = rename(proposals, file, list(listed.regions))
+        boxes = {name: Detections(each.boxes(), each.scores) for name, each in regions.items()}
+        return FirstStage(CascadeProposer(), boxes)
+    name = str(finder or YuNetProposer.name)
+    is_file = name.lower().endswith(".onnx")
+    kind = YuNetProposer if is_file else finder_named(name)
+    for option in given.keys() & _OWNERS:
+        if _OWNERS[option] != kind.name:
             raise InputError(
-                f"Choose one first stage: {option} belongs to --finder {' or '.join(owners)}."
+                f"Choose one first stage: --{option} belongs to --finder {_OWNERS[option]}."
             )
-    if kind == "yunet":
-        network = YuNetProposer(
-            Path(yunet) if yunet else None, min_size=min_size, thorough=thorough
-        )
-        return FirstStage(network, finder=None if yunet else kind)
-    settings: dict[str, float] = {"profiles": False, "tilt": 0} if frontal else {}
-    settings |= {} if min_size is None else {"min_size": min_size}
-    settings |= {} if step is None else {"step": step}
-    cascades = CascadeProposer(**settings)  # type: ignore[arg-type]
-    if proposals is None:
-        return FirstStage(cascades, finder=kind)
-    file = read_faces(Path(proposals), scored=True, truth=listed)
-    regions = rename(proposals, file, list(listed.regions))
-    given = {name: Detections(each.boxes(), each.scores) for name, each in regions.items()}
-    return FirstStage(cascades, given)
+    if given.pop("frontal", False):
+        given |= {"profiles": False, "tilt": 0}
+    if is_file:
+        given["file"] = Path(name)
+    return FirstStage(kind(**given).ready(), finder=None if is_file else name)
 
 
 def map_photos(

@@ -32,11 +32,15 @@ class Cascade:
     stage_thresholds: Singles
 
 
+def cascade_text(name: str) -> str:
+    """Return the XML of a cascade that comes with OpenCV."""
+    return (Path(cv2.__file__).with_name("data") / f"haarcascade_{name}.xml").read_text("utf-8")
+
+
 @cache
 def load_cascade(name: str, *, mirrored: bool = False) -> Cascade:
     """Return one of the stump cascades that come with OpenCV, such as "frontalface_alt"."""
-    file = Path(cv2.__file__).with_name("data") / f"haarcascade_{name}.xml"
-    root = ElementTree.parse(file).getroot()[0]
+    root = ElementTree.fromstring(cascade_text(name))[0]
     features = root.findall("features/_/rects")
     stages = root.findall("stages/_")
     rectangles, stumps = [], []

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from limen.arrays import Floats
 from limen.detect._boxes import Detections
+from limen.detect._cascade_proposer import CascadeProposer
 from limen.detect._detector import FaceDetector
 from limen.detect._first_stage import FirstStage
 from limen.detect._photo import Photo
@@ -41,8 +42,10 @@ def cut_patches(
     context: float = CONTEXT,
 ) -> Annotated:
     """Return each image whole, or the likeliest face in it if a first stage is to find one."""
-    network = found_by and isinstance(found_by.proposer, YuNetProposer) and found_by.proposer
-    detector = FaceDetector(proposer=network or None, threshold=0.5)
+    finder = found_by.proposer if found_by else None
+    # The cascades' options suit whole photos, and not patches.
+    proposer = finder if isinstance(finder, YuNetProposer) else CascadeProposer()
+    detector = FaceDetector(proposer=proposer, threshold=0.5)
     patches = []
     for file, face in zip(files, is_face, strict=True):
         image = read_image(file)

@@ -35,7 +35,7 @@ class PhotoList:
 
 
 @dataclass
-class Tally:
+class SearchCounts:
     """How many images were searched and faces found, and the cause for each image left out."""
 
     images: int = 0
@@ -81,10 +81,10 @@ def write_faces_of(
     ellipses: bool,
     drawings: Path | None,
     jobs: int | None,
-) -> Tally:
+) -> SearchCounts:
     """Write the faces of each photo to `file`, and a copy with their boxes to `drawings`."""
     # FDDB's names have no extension. Those of a list are kept as they are.
-    shorten, tally = kind == "fddb" and not photos.named, Tally()
+    shorten, counts = kind == "fddb" and not photos.named, SearchCounts()
     short = _without_extensions(photos.paths) if drawings or shorten else {}
 
     def task(name: str) -> tuple[Detections | None, Path | None]:
@@ -93,16 +93,14 @@ def write_faces_of(
     def results() -> Iterator[tuple[str, tuple[int, ...], Detections]]:
         work = partial(_search, detector)
         for name, (shape, found) in map_photos(
-            work, photos.paths, task, tally.left_out, jobs=jobs, description="Finding faces"
+            work, photos.paths, task, counts.left_out, jobs=jobs, description="Finding faces"
         ):
-            tally.images, tally.faces = tally.images + 1, tally.faces + len(found)
+            counts.images, counts.faces = counts.images + 1, counts.faces + len(found)
             yield short[name] if shorten else name, shape, found
 
-    landmarks = first.finder == "yunet"
+    landmarks = isinstance(first.proposer, YuNetProposer)
     # A second stage moves the boxes to where its ground truth had them.
-    as_yunet = isinstance(first.proposer, YuNetProposer) and not (
-        detector.model and detector.grouping
-    )
+    as_yunet = landmarks and not (detector.model and detector.grouping)
     outline = _writers.yunet_ellipses if as_yunet else _writers.plain_ellipses
     coco = _writers.write_coco if kind == "coco" else _writers.write_coco_results
     if kind == "fddb":
@@ -111,9 +109,9 @@ def write_faces_of(
         _writers.write_csv(file, results(), landmarks=landmarks)
     else:
         coco(file, results(), photos.listed, landmarks=landmarks)
-    if not tally.images:
-        raise InputError(f"No image could be read. {next(iter(tally.left_out.values()))}")
-    return tally
+    if not counts.images:
+        raise InputError(f"No image could be read. {next(iter(counts.left_out.values()))}")
+    return counts
 
 
 def _without_extensions(names: Collection[str]) -> dict[str, str]:

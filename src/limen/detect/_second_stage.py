@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from limen.arrays import Floats
 from limen.detect._boxes import Detections, around, centres, pool
+from limen.detect._finders import FINDERS
 from limen.detect._photo import Photo, turn
 from limen.errors import InputError
 from limen.io import load_archive, save_archive
@@ -53,6 +54,11 @@ class SecondStage:
     bias: NDArray[np.float32]
     training: Mapping[str, Any] = field(default_factory=dict)
     finder: str | None = None
+
+    @property
+    def usual_finder(self) -> str:
+        """The finder to run before it. Files that name none were made when cascades were usual."""
+        return self.finder or "cascade"
 
     def rescore(self, image: NDArray[np.uint8], found: Detections) -> Detections:
         """Score boxes without moving them.
@@ -148,7 +154,7 @@ class SecondStage:
                 raise ValueError("the weights do not fit the features")
             if not (np.isfinite(weights).all() and np.isfinite(bias).all()):
                 raise ValueError("the weights are not finite")
-            if (finder := meta.get("finder")) not in (None, "cascade", "yunet"):
+            if (finder := meta.get("finder")) not in (None, *FINDERS):
                 raise ValueError(f"no finder is named {finder!r}")
             stage = cls(features, weights, bias, dict(meta["training"]), finder)
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.faces import Poses
+from limen.faces import Poses, pose_distance
 
 Search = Callable[[Pixels], Poses]
 Look = Callable[[Pixels, Poses], Poses | None]
@@ -45,12 +45,6 @@ class _Track:
         self.pose, self.missed = pose, 0
 
 
-def distance(first: Poses, second: Poses) -> float:
-    """Return how far apart two poses are: in sides of the larger, plus half their log ratio."""
-    apart = np.hypot(*(first[:2] - second[:2])) / max(first[2], second[2])
-    return float(apart + abs(np.log(first[2] / second[2])) / 2)
-
-
 def follow_one(frames: Iterable[Pixels], search: Search, look: Look) -> Iterator[Poses | None]:
     """Yield, for each frame, the pose of whoever is largest when faces first appear.
 
@@ -80,7 +74,7 @@ def follow_one(frames: Iterable[Pixels], search: Search, look: Look) -> Iterator
 
 
 def _apart(poses: Iterable[Poses], taken: list[Poses]) -> list[Poses]:
-    return [pose for pose in poses if all(distance(pose, other) > _SAME for other in taken)]
+    return [pose for pose in poses if all(pose_distance(pose, other) > _SAME for other in taken)]
 
 
 def _step(tracks: list[_Track], frame: Pixels, look: Look) -> None:
@@ -88,7 +82,7 @@ def _step(tracks: list[_Track], frame: Pixels, look: Look) -> None:
     seen = [(track, look(frame, track.expected)) for track in tracks if not track.missed]
     found = [(track, pose) for track, pose in seen if pose is not None]
     poses: dict[_Track, Poses] = {}
-    for track, pose in sorted(found, key=lambda pair: distance(pair[0].expected, pair[1])):
+    for track, pose in sorted(found, key=lambda pair: pose_distance(pair[0].expected, pair[1])):
         if _apart([pose], list(poses.values())):
             poses[track] = pose
     for track in tracks:
@@ -99,10 +93,10 @@ def _assign(found: Poses, person: _Track, others: list[_Track]) -> None:
     """Give each face that no track is on to the nearest lost one, or else start another."""
     tracks = [person, *others]
     free = _apart(found, [track.pose for track in tracks if not track.missed])
-    for pose in sorted(free, key=lambda pose: distance(pose, person.pose)):
+    for pose in sorted(free, key=lambda pose: pose_distance(pose, person.pose)):
         lost = [track for track in tracks if track.missed and _could_be(track, pose, person)]
         if lost:
-            min(lost, key=lambda track: distance(track.pose, pose)).move(pose)
+            min(lost, key=lambda track: pose_distance(track.pose, pose)).move(pose)
         elif not person.missed:
             others.append(_Track(pose))
 
@@ -110,4 +104,4 @@ def _assign(found: Poses, person: _Track, others: list[_Track]) -> None:
 def _could_be(track: _Track, pose: Poses, person: _Track) -> bool:
     if track is person and track.missed == 1:
         return True  # One face went just as another came: a cut, or a jolt of the camera.
-    return distance(track.pose, pose) < _REACH + _REACH_A_FRAME * track.missed
+    return pose_distance(track.pose, pose) < _REACH + _REACH_A_FRAME * track.missed

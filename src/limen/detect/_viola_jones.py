@@ -1,4 +1,4 @@
-"""The stock Viola-Jones detector: a baseline observer, and a quick way to crop portraits."""
+"""The stock Viola-Jones detector, which is the baseline that people are compared with."""
 
 from functools import lru_cache
 from threading import get_ident
@@ -6,16 +6,22 @@ from threading import get_ident
 import cv2
 import numpy as np
 
-from limen.arrays import Floats, Pixels
+from limen.arrays import Pixels
+from limen.detect._boxes import Detections
+from limen.detect._haar import cascade_text
 
 
 @lru_cache(maxsize=16)
 def _cascade(thread: int) -> cv2.CascadeClassifier:
-    folder = cv2.data.haarcascades  # type: ignore[attr-defined]
-    return cv2.CascadeClassifier(folder + "haarcascade_frontalface_default.xml")
+    # Read from memory: on Windows, OpenCV cannot open a path that is not ASCII.
+    flags = cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
+    storage = cv2.FileStorage(cascade_text("frontalface_default"), flags)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
 
 
-def viola_jones(image: Pixels, *, step: float = 1.1) -> tuple[Floats, Floats]:
-    """Return boxes (n, 4) and their numbers of windows, at OpenCV's default settings."""
+def viola_jones(image: Pixels, *, step: float = 1.1) -> Detections:
+    """Return the boxes at OpenCV's default settings, scored by their numbers of windows."""
     boxes, windows = _cascade(get_ident()).detectMultiScale2(image, scaleFactor=step)
-    return np.asarray(boxes, dtype=float).reshape(-1, 4), np.asarray(windows, dtype=float).ravel()
+    return Detections(boxes, np.ravel(windows))

@@ -1,9 +1,11 @@
-"""YuNet as a first stage: which scales and tiles of a photo it is shown."""
+"""YuNet as a finder, and which scales and tiles of a photo it is shown."""
 
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from itertools import pairwise, product
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from limen.arrays import Floats, Pixels
 from limen.detect._boxes import Detections, centres
 from limen.detect._photo import checked_pixels
+from limen.detect._tracking import follow_one
 from limen.detect._yunet import (
     BOX,
     POINTS,
@@ -22,7 +25,9 @@ from limen.detect._yunet import (
     rolls,
     run_yunet,
 )
+from limen.detect._yunet_poses import TO_KEEP, find_poses, look_closely
 from limen.errors import InputError
+from limen.faces import Finder, Poses
 from limen.io import existing_file
 from limen.weights import model_path
 
@@ -37,7 +42,7 @@ _LOOKS = ((1.0, False), (1.4, True), (0.7, True), (2.0, False))
 
 
 @dataclass(frozen=True)
-class YuNetProposer:
+class YuNetProposer(Finder):
     """The YuNet network of Wu, Peng and Yu (2023), which finds faces and five points on each.
 
     A large photo is searched at several scales and in tiles, so that it can hold any size of face.
@@ -58,26 +63,45 @@ class YuNetProposer:
         Whether to combine four looks, at other scales and mirrored. It takes eight times as long.
     """
 
+    name = "yunet"
+    colour = True
+    photos_for_threads = 400
+
     file: str | Path | None = None
+    _: KW_ONLY
     floor: float = 0.1
     max_side: int = 2048
-    _: KW_ONLY
     min_size: float | None = None
     thorough: bool = False
-    _weights: bytes = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.min_size is not None and not 10 <= self.min_size <= 100_000:
             raise InputError(f"min_size must be from 10 to 100000, not {self.min_size}.")
         if not (0 <= self.floor <= 1 and self.max_side >= 1):
             raise InputError("floor must be from 0 to 1, and max_side 1 or more.")
-        file = model_path("yunet") if self.file is None else self.file
-        # Carried along, so that workers need neither the file nor a models folder.
-        object.__setattr__(self, "_weights", existing_file(file, max_bytes=1 << 28).read_bytes())
+
+    @cached_property
+    def _weights(self) -> bytes:
+        """Once read they travel with the finder, so that workers need no file or models folder."""
+        file = model_path(self.name) if self.file is None else self.file
+        return existing_file(file, max_bytes=1 << 28).read_bytes()
+
+    def ready(self) -> Self:
         try:
             run_yunet(self._weights, np.zeros((64, 64), np.uint8), 1)
         except cv2.error as error:
-            raise InputError(f"{file}: not a YuNet model that OpenCV can run.") from error
+            raise InputError(f"{self.file}: not a YuNet model that OpenCV can run.") from error
+        return self
+
+    def find(self, image: Pixels) -> Poses:
+        return find_poses(self._weights, image)
+
+    def look(self, frame: Pixels, pose: Poses) -> Poses | None:
+        seen = look_closely(self._weights, frame, pose, TO_KEEP)
+        return None if seen is None else seen[0]
+
+    def follow_all(self, frames: Iterable[Pixels]) -> Iterator[Poses | None]:
+        return follow_one(frames, self.find, self.look)
 
     def __call__(self, image: NDArray[np.uint8]) -> Detections:
         """Find the faces in one photo.
@@ -98,7 +122,7 @@ class YuNetProposer:
         if self.min_size is not None:
             scale = _SMALL_FACE / self.min_size
         chosen = _LOOKS if self.thorough else _LOOKS[:1]
-        looks = [self._look(pixels, scale * ratio, mirrored) for ratio, mirrored in chosen]
+        looks = [self._levels(pixels, scale * ratio, mirrored) for ratio, mirrored in chosen]
         rows = _agreed(looks) if self.thorough else merged(looks[0])
         large = rows[:, 2] * rows[:, 3] >= (0.75 * (self.min_size or 0)) ** 2
         rows = rows[large & (rows[:, SCORE] >= self.floor)]
@@ -108,7 +132,7 @@ class YuNetProposer:
         tilts = rolls(rows) if self.file is None else np.arctan2(down, abs(across))
         return Detections(rows[:, BOX], rows[:, SCORE], np.degrees(tilts), points)
 
-    def _look(self, pixels: Pixels, scale: float, mirrored: bool) -> Floats:
+    def _levels(self, pixels: Pixels, scale: float, mirrored: bool) -> Floats:
         """Return the cells of every level from `scale` down. Each level keeps its own sizes."""
         shown, levels = np.asarray(cv2.flip(pixels, 1), np.uint8) if mirrored else pixels, [scale]
         while min(pixels.shape[:2]) * levels[-1] > _ROOMY:

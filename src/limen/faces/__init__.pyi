@@ -11,6 +11,7 @@ from ._controls import MEANINGS as MEANINGS
 from ._detail import N_DETAIL as N_DETAIL
 from ._drawn import write_faces as write_faces
 from ._drawn import write_patches as write_patches
+from ._finder import LOOK_REACH as LOOK_REACH
 from ._finder import Finder as Finder
 from ._finder import steadied as steadied
 from ._landmarks import LANDMARKER as LANDMARKER
@@ -20,6 +21,7 @@ from ._poses import cut_face as cut_face
 from ._poses import letterbox as letterbox
 from ._poses import letterboxed_poses as letterboxed_poses
 from ._poses import paste_faces as paste_faces
+from ._poses import pose_distance as pose_distance
 from ._poses import poses_of_boxes as poses_of_boxes
 from ._poses import poses_of_eyes as poses_of_eyes
 from ._reading import FaceReader as FaceReader

@@ -1,15 +1,17 @@
 """What every face finder offers: poses in a picture, and one face followed through a video."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.faces._poses import Poses
+from limen.faces._poses import Poses, pose_distance
 
 # Frames over which x, y, side and roll are smoothed.
 _SPANS = (7, 7, 21, 11)
+#: How far from a pose, by `pose_distance`, a look accepts a face.
+LOOK_REACH = 0.6
 
 
 class Finder:
@@ -23,13 +25,22 @@ class Finder:
     #: Up to so many photos, threads finish before processes would have made up for their start.
     photos_for_threads: ClassVar[int] = 0
 
-    def ready(self) -> "Finder":
+    def ready(self) -> Self:
         """Return this finder with all that it needs, which may mean a download."""
         return self
 
     def find(self, image: Pixels) -> Poses:
         """Return a pose for each face, the surest first."""
         raise NotImplementedError
+
+    def search(self, frame: Pixels) -> Poses:
+        """Return the faces in a video's frame that are sure enough to start following."""
+        return self.find(frame)
+
+    def look(self, frame: Pixels, pose: Poses) -> Poses | None:
+        """Return the face at about this pose, or None if there is none."""
+        near = [each for each in self.find(frame) if pose_distance(each, pose) <= LOOK_REACH]
+        return min(near, key=lambda each: pose_distance(each, pose), default=None)
 
     def follow(self, frame: Pixels, last: Poses | None) -> Poses | None:
         """Return the face nearest to the `last` frame's, or the largest if there was none."""

@@ -18,6 +18,12 @@ _WIPED = 1.35
 BLANK = 128
 
 
+def pose_distance(first: Poses, second: Poses) -> float:
+    """Return how far apart two poses are: in sides of the larger, plus half their log ratio."""
+    apart = np.hypot(*(first[:2] - second[:2])) / max(first[2], second[2])
+    return float(apart + abs(np.log(first[2] / second[2])) / 2)
+
+
 def poses_of_boxes(boxes: Poses) -> Poses:
     """Convert (n, 4) rows of x, y, width, height."""
     sizes = boxes[:, 2:]

@@ -29,7 +29,7 @@ def open_video(file: Path) -> Iterator[tuple[Any, Any]]:
         av.open(str(file.resolve()), options=options, metadata_errors="ignore") as container,
     ):
         # PyAV has FFmpeg make up missing times, which it gets wrong for B-frames in AVI.
-        container.flags &= ~av.container.Flags.gen_pts.value
+        container.flags &= ~av.container.Flags.gen_pts.value  # type: ignore[operator]
         streams = [
             s for s in container.streams.video if not s.disposition & s.disposition.attached_pic
         ]

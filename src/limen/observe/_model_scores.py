@@ -12,10 +12,10 @@ import pandas as pd
 from limen.arrays import Pixels
 from limen.classify import Predictor, load_model
 from limen.detect import (
+    CascadeProposer,
     Detections,
     FaceDetector,
     SecondStage,
-    YuNetProposer,
     read_faces,
     viola_jones,
 )
@@ -70,26 +70,22 @@ def score_images(model: Model, shown: Shown, jobs: int | None) -> pd.DataFrame:
         return _ask(model, shown, 1)
     text, path = str(model), Path(model)
     if text == "viola-jones":
-        return _ask(_stock_detector, shown, jobs)
-    if text == "detector":
+        return _ask(viola_jones, shown, jobs)
+    if text in ("detector", "yunet"):
         return _ask(FaceDetector().detect, shown, jobs)
-    if text == "yunet":
-        return _ask(FaceDetector(proposer=YuNetProposer()).detect, shown, jobs)
+    if text == "cascade":
+        return _ask(FaceDetector(proposer=CascadeProposer()).detect, shown, jobs)
     if function := named_function(text):
         return _ask(function, shown, 1)
     if not path.exists():
         raise InputError(
-            f"{path}: no such file. A model is viola-jones, detector, yunet, a Limen model's file, "
+            f"{path}: no such file. A model is viola-jones, cascade, yunet, a Limen model's file, "
             "a pretrained network's OWNER/NAME, an ONNX file, a CSV file of scores, "
             "or FILE.py:FUNCTION."
         )
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         return _read_scores(path, shown)
     return _run_saved(path, shown, jobs)
-
-
-def _stock_detector(image: Pixels) -> Detections:
-    return Detections(*viola_jones(image))
 
 
 def _ask(function: Callable[[Pixels], Any], shown: Shown, jobs: int | None) -> pd.DataFrame:

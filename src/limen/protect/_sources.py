@@ -224,9 +224,7 @@ class FaceSearch:
         finds = self.wanted or self.finder is not None or given is not None
         finder = choose_finder(self.finder, needed=given is None) if finds else None
         if finder and given is None:
-            better = finder.name == "cascade" and self.finder is None
-            hint = " --finder yunet finds more." if better else ""
-            _log.warning(f"Faces are found by the {finder.name} finder.{hint}")
+            _log.warning(f"Faces are found by the {finder.name} finder.")
         return Sources(folder, finder=finder, given=given), names
 
 

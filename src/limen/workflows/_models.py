@@ -49,7 +49,7 @@ def list_models() -> ModelsResult:
     Examples
     --------
     >>> [network.name for network in list_models().networks]
-    ['yunet', 'face-mesh', 'iris']
+    ['yunet', 'face-landmarker', 'face-mesh', 'iris']
     """
     return _result(NETWORKS.values(), {})
 

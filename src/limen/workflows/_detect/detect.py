@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from limen.detect import (
+    FINDERS,
     FaceDetector,
     SecondStage,
     choose_first_stage,
@@ -12,12 +13,13 @@ from limen.detect import (
     list_photos,
     write_faces_of,
 )
+from limen.errors import InputError
 from limen.io import PathLike, staged_file, staged_folder
 from limen.options import FIRST_STAGE, shares
 from limen.parallel import cluster
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DetectResult:
     """What `detect` found.
 
@@ -37,7 +39,7 @@ class DetectResult:
     images: int
     faces: int
     left_out: dict[str, str]
-    finder: str | None = None
+    finder: str | None
 
 
 @shares(FIRST_STAGE)
@@ -54,7 +56,6 @@ def detect(
     draw: PathLike | None = None,
     finder: str | None = None,
     proposals: PathLike | None = None,
-    yunet: PathLike | None = None,
     min_size: float | None = None,
     step: float | None = None,
     frontal: bool = False,
@@ -95,27 +96,33 @@ def detect(
 
     Examples
     --------
-    >>> result = detect("demo/faces/images/000_smiling.png", out="found.csv")
+    >>> result = detect("demo/faces/images/000_smiling.png", out="found.csv", finder="cascade")
     >>> result.faces, result.finder
     (1, 'cascade')
     """
     photos = list_photos(Path(images), list_file)
     kind = choose_format(format, out, photos, ellipses=ellipses)
     second = None if model is None else SecondStage.load(Path(model))
+    if second and second.finder and finder in {*FINDERS} - {second.finder}:
+        raise InputError(
+            f"This --model was trained behind the {second.finder} finder. Leave out --finder, "
+            f"or train another with --finder {finder}."
+        )
+    if second and finder is None and proposals is None:
+        finder = second.usual_finder
     first = choose_first_stage(
-        photos.listed, finder=finder, proposals=proposals, yunet=yunet, min_size=min_size,
-        step=step, frontal=frontal, thorough=thorough,
-        trained_behind=None if second is None else second.finder,
+        photos.listed, finder, proposals,
+        min_size=min_size, step=step, frontal=frontal, thorough=thorough,
     )  # fmt: skip
     detector = FaceDetector(second, proposer=first.proposer, threshold=threshold, grouping=grouping)
-    inputs = [path for path in (images, model, list_file, proposals, yunet) if path is not None]
+    inputs = [path for path in (images, model, list_file, proposals, finder) if path is not None]
     with (
         staged_folder(draw, force=force, inputs=inputs) if draw else nullcontext() as drawings,
         staged_file(out, force=force, inputs=inputs) as stage,
         stage.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
         cluster(scheduler),
     ):
-        tally = write_faces_of(
+        counts = write_faces_of(
             photos,
             first,
             detector,
@@ -125,4 +132,4 @@ def detect(
             drawings=drawings,
             jobs=jobs,
         )
-    return DetectResult(Path(out), tally.images, tally.faces, tally.left_out, first.finder)
+    return DetectResult(out=Path(out), finder=first.finder, **vars(counts))

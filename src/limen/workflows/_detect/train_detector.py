@@ -29,7 +29,7 @@ from limen.parallel import cluster
 _FEATURES = ("hog", "sift", "bio", "pixels")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DetectorTrainingResult:
     """What `train_detector` made.
 
@@ -48,7 +48,7 @@ class DetectorTrainingResult:
     out: Path
     training: dict[str, Any]
     left_out: dict[str, str]
-    finder: str | None = None
+    finder: str | None
 
 
 @shares(TRUE_FACES, COSTS, FIRST_STAGE)
@@ -74,7 +74,6 @@ def train_detector(
     rounds: int = 2,
     finder: str | None = None,
     proposals: PathLike | None = None,
-    yunet: PathLike | None = None,
     min_size: float | None = None,
     step: float | None = None,
     frontal: bool = False,
@@ -129,10 +128,9 @@ def train_detector(
     faces = read_truth(truth, fddb, fold)
     photos = locate_photos(images, faces.regions)
     first = choose_first_stage(
-        faces, finder=finder, proposals=proposals, yunet=yunet,
-        min_size=min_size, step=step, frontal=frontal, thorough=thorough,
-    )  # fmt: skip
-    inputs = [path for path in (truth, labels, annotations, proposals, yunet) if path is not None]
+        faces, finder, proposals, min_size=min_size, step=step, frontal=frontal, thorough=thorough
+    )
+    inputs = [path for path in (truth, labels, annotations, proposals, finder) if path is not None]
     left_out: dict[str, str] = {}
     with staged_file(out, force=force, inputs=inputs) as stage, cluster(scheduler):
         annotated, source = None, None
@@ -148,7 +146,9 @@ def train_detector(
         )  # fmt: skip
         model = replace(model, training={**model.training, "cost": source})
         model.save(stage)
-    return DetectorTrainingResult(Path(out), dict(model.training), left_out, first.finder)
+    return DetectorTrainingResult(
+        out=Path(out), training=dict(model.training), left_out=left_out, finder=first.finder
+    )
 
 
 def read_patches(

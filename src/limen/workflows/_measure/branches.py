@@ -209,9 +209,8 @@ def _find_head(folder: Path, search: bool, name: str) -> Box | str | None:
     for side in _SEARCH_SIDES if search else ():
         scale = min(1.0, side / math.sqrt(photo.size))
         height, width = (max(1, round(scale * extent)) for extent in photo.shape)
-        boxes, windows = viola_jones(resize(photo, (height, width)), step=1.15)
-        if len(boxes):
-            left, top, extent, _ = max(zip(windows, boxes.tolist(), strict=True))[1]
+        if found := viola_jones(resize(photo, (height, width)), step=1.15):
+            left, top, extent, _ = found.boxes[found.scores.argmax()]
             return inside(([left, top, 0, 0] + extent * _HEAD) / scale, photo.shape)
         if scale == 1:
             break

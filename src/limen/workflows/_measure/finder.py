@@ -129,7 +129,7 @@ class _CropMaker:
         faces, crowds = recipe.faces or (FaceDetector().detect(photo).boxes, np.empty((0, 4)))
         wanted = faces
         if self.missed and len(faces):
-            overlaps = box_overlaps(faces, viola_jones(photo)[0])
+            overlaps = box_overlaps(faces, viola_jones(photo).boxes)
             wanted = faces[overlaps.max(axis=1, initial=0) < _FOUND_OVERLAP]
         boxes = [inside(face, photo.shape) for face in wanted]
         boxes = [box for box in boxes if _MIN_FACE <= min(box[2:]) >= max(box[2:]) / 3]

@@ -32,7 +32,7 @@ from limen.parallel import cluster
 from limen.report import figure_uri, thumbnails, write_report
 from limen.trials import TrialFormat, read_answer_key, split_alternatives
 
-DETECTORS = ("viola-jones", "detector")
+DETECTORS = ("viola-jones", "cascade")
 
 _WRITTEN = "observer image response truth trial paradigm phase alternatives observer_kind"
 
@@ -99,7 +99,7 @@ def observe(
     out : folder
         The folder to write.
     models : sequence, or mapping from names
-        Each is "viola-jones", "detector", "yunet", a `FaceDetector`, a Limen model's file, a
+        Each is "viola-jones", "cascade", "yunet", a `FaceDetector`, a Limen model's file, a
         pretrained network's name or folder, an ONNX file, a CSV file of scores, or a function of a
         uint8 image of shape (height, width) or (height, width, 3).
     labels : table, optional

@@ -1,18 +1,27 @@
-"""The first stage that needs no download: Viola-Jones cascades, made permissive."""
+"""The finder that needs no download: Viola-Jones cascades, made permissive."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from limen.detect._boxes import Detections, around, concatenate
+from limen.arrays import Pixels
+from limen.detect._align import brightened, fitted_poses, refit
+from limen.detect._boxes import Detections, around, concatenate, group
 from limen.detect._haar import STRIDE, WINDOW, load_cascade, stages_passed
 from limen.detect._photo import Photo, turn
 from limen.errors import InputError
+from limen.faces import Finder, Poses
 
+#: The votes at which a group of windows is a face, with few false alarms.
+CASCADE_THRESHOLD = 3.5
+# A pose is not sought for a face narrower than this share of the picture's shorter side.
+_SMALLEST_IN_PHOTO, _SMALLEST_IN_VIDEO = 1 / 24, 1 / 12
+# A face needs more votes to be taken up than to be kept, so that tracking does not flicker.
+_VOTES_TO_START, _VOTES_TO_KEEP = 6.0, 3.0
 # Windows reach this many of their own pixels past the photo's edge.
 _MARGIN = 4
 # Profiles and tilted faces are sought from this multiple of the smallest size up. Most windows
@@ -37,7 +46,7 @@ _PROFILES = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class CascadeProposer:
+class CascadeProposer(Finder):
     """OpenCV's frontal and profile cascades, with their near misses.
 
     A window that passes every stage has one vote, which halves for each stage that it misses.
@@ -53,6 +62,8 @@ class CascadeProposer:
     tilt : float
         The frontal cascade also runs at so many degrees each way, unless this is 0.
     """
+
+    name = "cascade"
 
     min_size: float = 20
     step: float = 1.1
@@ -89,6 +100,29 @@ class CascadeProposer:
                 parts += _scan(photo, scale, angle, (_FRONTAL,))
             scale *= self.step
         return concatenate(parts)
+
+    def find(self, image: Pixels) -> Poses:
+        return self._poses(brightened(image), _SMALLEST_IN_PHOTO)
+
+    def search(self, frame: Pixels) -> Poses:
+        photo = Photo(brightened(frame))
+        fits = [refit(photo, pose) for pose in self._poses(photo.pixels, _SMALLEST_IN_VIDEO)]
+        return np.reshape([pose for pose, votes in fits if votes >= _VOTES_TO_START], (-1, 4))
+
+    def look(self, frame: Pixels, pose: Poses) -> Poses | None:
+        fitted, votes = refit(Photo(brightened(frame)), pose)
+        return fitted if votes >= _VOTES_TO_KEEP else None
+
+    def follow(self, frame: Pixels, last: Poses | None) -> Poses | None:
+        near = None if last is None else self.look(frame, last)
+        if near is not None:
+            return near
+        return max(self.search(frame), key=lambda pose: pose[2], default=None)
+
+    def _poses(self, image: Pixels, smallest: float) -> Poses:
+        sized = replace(self, min_size=max(self.min_size, smallest * min(image.shape)))
+        faces = group(sized(image))
+        return fitted_poses(Photo(image), faces[faces.scores >= CASCADE_THRESHOLD])
 
 
 def _scan(
