@@ -60,3 +60,11 @@ from ._views import view_of_images as view_of_images
 from ._wording import ALL_CLIPS as ALL_CLIPS
 from ._wording import objection as objection
 from ._wording import sentences as sentences
+from ._galleries import Description as Description
+from ._galleries import Members as Members
+from ._shared import judge_shared as judge_shared
+from ._stand_in import gradients as gradients
+from ._verdict import overall as overall
+from ._verdict import worst_of as worst_of
+from ._views import view_of_rows as view_of_rows
+from ._wording import not_tested as not_tested

@@ -72,17 +72,21 @@ class Record:
 
     def score(self, subjects: Subjects) -> Score:
         people, found = self.per_person()
-        rates, weights = found[:, 0], subjects.weights[:, people]
-        with np.errstate(invalid="ignore"):
-            draws = weights @ rates / weights.sum(axis=1)
-        value, (low, high) = float(draws[0]), percentile_interval(draws[1:])
-        if (variance := rates.var(ddof=1) / len(rates)) > 1e-12:
-            # A few people who stand out make the bootstrap too narrow. So also take Wilson's
-            # interval for as many independent answers as would vary this much (Korn and Graubard).
-            answers = value * (1 - value) / variance * (1.96 / stdtrit(len(rates) - 1, 0.975)) ** 2
-            bounds = wilson_interval(value * answers, answers)
-            low, high = min(low, float(bounds[0])), max(high, float(bounds[1]))
-        return Score(value, (low, high))
+        return rate_score(found[:, 0], subjects.weights[:, people])
+
+
+def rate_score(rates: Floats, weights: Floats) -> Score:
+    """Return the mean of people's rates. `weights` are their columns of `resamples`."""
+    with np.errstate(invalid="ignore"):
+        draws = weights @ rates / weights.sum(axis=1)
+    value, (low, high) = float(draws[0]), percentile_interval(draws[1:])
+    if (variance := rates.var(ddof=1) / len(rates)) > 1e-12:
+        # A few people who stand out make the bootstrap too narrow. So also take Wilson's
+        # interval for as many independent answers as would vary this much (Korn and Graubard).
+        answers = value * (1 - value) / variance * (1.96 / stdtrit(len(rates) - 1, 0.975)) ** 2
+        bounds = wilson_interval(value * answers, answers)
+        low, high = min(low, float(bounds[0])), max(high, float(bounds[1]))
+    return Score(value, (low, high))
 
 
 def _cosine(probes: Floats, gallery: Floats) -> Floats:

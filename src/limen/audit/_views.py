@@ -47,10 +47,14 @@ class Subjects:
 
     @cached_property
     def weights(self) -> Floats:
-        """How often each person is drawn: once in row 0, and then in each bootstrap resample."""
-        count = int(self.people.max()) + 1
-        drawn = bootstrap_weights(count, resamples=_RESAMPLES, seed=self.seed)
-        return np.vstack([np.ones(count), drawn]).astype(np.float32)
+        return resamples(self.people, self.seed)
+
+
+def resamples(people: Rows, seed: int) -> Floats:
+    """Return how often each person is drawn: once in row 0, and then in each bootstrap resample."""
+    count = int(people.max()) + 1
+    drawn = bootstrap_weights(count, resamples=_RESAMPLES, seed=seed)
+    return np.vstack([np.ones(count), drawn]).astype(np.float32)
 
 
 @dataclass(frozen=True)
