@@ -214,11 +214,11 @@ def test_a_withdrawal_leaves_nothing_of_the_person_and_the_rest_usable(
 
 def test_a_withdrawal_that_cannot_be_completed_deletes_nothing(release_copy, drawn_faces):
     labels = drawn_faces / "labels.csv"
-    (release_copy / "report.html").write_text("<p>Saved from a word processor</p>")
+    (release_copy / "report.json").write_text("Saved from a word processor")
     before = contents(release_copy)
     with pytest.raises(InputError, match="nobody in 'person' is named '7'"):
         withdraw(release_copy, "7", labels=labels)
-    with pytest.raises(InputError, match=r"report\.html"):
+    with pytest.raises(InputError, match=r"report\.json"):
         withdraw(release_copy, "007", labels=labels)
     assert contents(release_copy) == before
     (release_copy / "key.csv").write_text("image,released\na.png,../secret.txt\n")

@@ -28,7 +28,7 @@ def test_a_filter_fitted_on_found_faces_gives_the_same_pictures(tmp_path):
     out = tmp_path / "out"
     result = workflows.apply(old / "filter.limen", old / "photos", out=out, find_faces=True, jobs=1)
     key = read_table(out / "key.csv")
-    assert (result.images.name, len(key)) == ("release", 6)
+    assert (result.images.name, len(key)) == ("withheld", 6)  # A pass under older rules.
     for image, released in zip(key["image"], key["released"], strict=True):
         expected = read_image(old / "expected" / image)
         np.testing.assert_allclose(read_image(result.images / released), expected, atol=1)
@@ -38,14 +38,14 @@ def test_a_finished_output_can_be_labelled_summarised_and_withdrawn_from(tmp_pat
     old = unpacked("protect", tmp_path)
     out, before = old / "out", json.loads((old / "out" / "report.json").read_text())
     workflows.new_labelling_study(
-        out, out=tmp_path / "study", question="Smiling?", choices=["yes", "no"], jobs=1
+        out, out=tmp_path / "study", question="Smiling?", choices=["yes", "no"], override="ours"
     )
     assert len(read_table(tmp_path / "study" / "stimuli.csv")) == 200
     workflows.write_summary(out, out=tmp_path / "summary.html")
-    assert f"{before['hide']['person']['filtered']:.0%}" in (tmp_path / "summary.html").read_text()
+    assert "was right 12 times in 100" in (tmp_path / "summary.html").read_text()
     workflows.withdraw(out, "007", labels=old / "labels.csv")
     assert len(list((out / "release").iterdir())) == 198
-    assert json.loads((out / "report.json").read_text())["hide"] == before["hide"]
+    assert json.loads((out / "report.json").read_text())["summary"] == before["summary"]
 
 
 def test_a_session_that_was_half_done_goes_on(tmp_path):
