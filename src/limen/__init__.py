@@ -3,4 +3,4 @@
 `limen.workflows` holds one function for each command. The other packages hold the parts.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

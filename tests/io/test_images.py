@@ -3,11 +3,17 @@ import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
 from limen.errors import InputError
 from limen.io import encode_png, list_images, read_image, read_images
+
+# Limen itself has only a decoder.
+Image.register_save(
+    "HEIF", lambda image, file, _: pillow_heif.from_pillow(image).save(file, **image.encoderinfo)
+)
 
 RAMP = np.arange(12 * 20, dtype=np.uint8).reshape(12, 20)
 

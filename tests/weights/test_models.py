@@ -81,7 +81,7 @@ def test_a_download_is_announced_checked_and_made_once(store, folder, run_cli):
 
 @pytest.mark.parametrize(
     ("behaviour", "cause"),
-    [("wrong", "wrong SHA-256"), ("long", "wrong SHA-256"), ("cut", "closed"), ("gone", "404")],
+    [("wrong", "wrong SHA-256"), ("long", "wrong SHA-256"), ("cut", "broken"), ("gone", "404")],
 )
 def test_a_bad_download_leaves_nothing(store, folder, run_cli, behaviour, cause):
     store.behaviour = behaviour
@@ -156,7 +156,7 @@ def test_mistakes_are_named(store, folder, run_cli):
     assert "no such file" in run_cli("models", "add", folder / "absent").output
     assert not store.requests
     folder.touch()
-    assert "Set LIMEN_MODELS" in run_cli("models", "get").output
+    assert "set LIMEN_MODELS" in run_cli("models", "get").output
 
 
 def test_the_real_files_are_the_known_ones(networks):

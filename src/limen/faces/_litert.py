@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from limen.arrays import Floats
+from limen.errors import MissingExtraError
 from limen.weights import model_path
 
 _loaded, _silencing = threading.local(), threading.Lock()
@@ -27,7 +28,13 @@ def run_network(name: str, values: Floats, member: str | None = None) -> list[Fl
 
 def _load(name: str, member: str | None) -> Any:
     """Return an interpreter, and the indices of its input and outputs."""
-    from ai_edge_litert.interpreter import Interpreter
+    try:
+        from ai_edge_litert.interpreter import Interpreter
+    except ImportError as error:
+        raise MissingExtraError(
+            f"Reading faces needs ai-edge-litert ({error}). Use Python 3.11 to 3.14, on Linux, "
+            "Windows or a Mac with Apple silicon."
+        ) from error
 
     if member is None:
         content = model_path(name).read_bytes()

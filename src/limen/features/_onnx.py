@@ -1,5 +1,6 @@
 """Embeddings from a pretrained network in an ONNX file."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -138,6 +139,7 @@ class _Network:
     """An ONNX Runtime session, and the layout of its input. Open dimensions are None."""
 
     def __init__(self, path: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report the network's name and use.
         runtime = import_extra("onnxruntime", "onnx")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # Workers supply the parallelism.

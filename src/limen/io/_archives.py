@@ -26,18 +26,8 @@ def save_archive(
 ) -> None:
     """Write an archive. The same content gives the same bytes.
 
-    Parameters
-    ----------
-    path : path-like
-        The file to write.
-    kind : str
-        What it holds, such as "filter".
-    version : int
-        The format of that kind.
-    meta : mapping
-        Whatever JSON can hold.
-    arrays : mapping of str to ndarray
-        Of any shapes, and 2 GiB at most in all.
+    `kind` is what it holds, such as "filter", and `version` the format of that kind. `meta` is
+    whatever JSON can hold. The arrays take 2 GiB at most in all.
     """
     if sum(array.nbytes for array in arrays.values()) > MAX_ARCHIVE_BYTES:
         raise InputError(f"This {kind} is larger than the limit of {MAX_ARCHIVE_BYTES >> 30} GiB.")
@@ -54,20 +44,8 @@ def load_archive(
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """Read what `save_archive` wrote.
 
-    Parameters
-    ----------
-    path : path-like
-        The file.
-    kind : str
-        What it must hold, such as "filter".
-    version : int
-        The newest format that the caller understands.
-
-    Returns
-    -------
-    meta : dict
-        With the file's `format_version` added.
-    arrays : dict of str to ndarray
+    It must hold this `kind`, in a format no newer than `version`. The `meta` that is returned gains
+    the file's `format_version`.
     """
     file = existing_file(path, max_bytes=MAX_ARCHIVE_BYTES + 2**20)
     try:

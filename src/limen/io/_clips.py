@@ -7,10 +7,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.errors import import_extra
 from limen.io._display import filter_graph, layout_of
 from limen.io._files import PathLike
 
@@ -25,8 +25,8 @@ _WITHOUT_SEI = "filter_units=remove_types=6"
 class ClipWriter:
     """Takes frames of one shape, each with its time and duration in seconds."""
 
-    def __init__(self, av: Any, container: Any) -> None:
-        self._av, self._container = av, container
+    def __init__(self, container: Any) -> None:
+        self._container = container
         self._stream: Any = None
         self._layout: object = None
         self._durations: dict[int, int] = {}
@@ -37,11 +37,11 @@ class ClipWriter:
             even = [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)][: pixels.ndim]
             pixels = np.pad(pixels, even, mode="edge")
         rgb = np.ascontiguousarray(pixels) if pixels.ndim == 3 else np.dstack([pixels] * 3)
-        frame = self._av.VideoFrame.from_ndarray(rgb, format="rgb24")
+        frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
         if self._stream is None:
             self._open(frame)
         if self._layout != layout_of(frame):
-            self._layout, self._graph = layout_of(frame), filter_graph(self._av, frame, _TO_BT709)
+            self._layout, self._graph = layout_of(frame), filter_graph(frame, _TO_BT709)
         self._graph.push(frame)
         frame = self._graph.pull()
         self._last = max(self._last + 1, round(time / _TICK))
@@ -57,7 +57,7 @@ class ClipWriter:
         for tag, value in _TAGS.items():
             setattr(codec, tag, value)
         self._container.start_encoding()
-        self._strip = self._av.BitStreamFilterContext(_WITHOUT_SEI, self._stream)
+        self._strip = av.BitStreamFilterContext(_WITHOUT_SEI, self._stream)
 
     def _mux(self, frame: Any) -> None:
         for packet in self._stream.encode(frame) if self._stream else ():
@@ -70,10 +70,9 @@ class ClipWriter:
 @contextmanager
 def write_clip(path: PathLike) -> Iterator[ClipWriter]:
     """Write an H.264 MP4 that browsers play, with no sound and no metadata."""
-    av = import_extra("av", "video")
     options = {"movflags": "+faststart", "fflags": "+bitexact", "movie_timescale": "90000"}
     with av.open(str(Path(path).resolve()), "w", format="mp4", options=options) as container:
-        writer = ClipWriter(av, container)
+        writer = ClipWriter(container)
         yield writer
         writer._mux(None)
 

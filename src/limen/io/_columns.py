@@ -23,22 +23,7 @@ _POINT_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"
 def numeric_column(table: pd.DataFrame, name: str) -> Floats:
     """Return a column as finite floats, with NaN for empty cells.
 
-    Parameters
-    ----------
-    table : DataFrame
-        Such as `read_table` gives.
-    name : str
-        The column. Decimal commas are understood. Any other text is refused, with its line.
-
-    Returns
-    -------
-    ndarray of float, shape (n_rows,)
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> numeric_column(pd.DataFrame({"age": ["1,5", "", "20"]}), "age").tolist()
-    [1.5, nan, 20.0]
+    Decimal commas are understood. Any other text is refused, with its line.
     """
     cells = table[find_column(table, name)]
     if pd.api.types.is_numeric_dtype(cells):
@@ -80,24 +65,7 @@ def class_column(table: pd.DataFrame, name: str, *, identifiers: bool = False) -
     Spellings that differ only in letter case or spacing become the commonest one, and `1.0`
     becomes `1`.
 
-    Parameters
-    ----------
-    table : DataFrame
-        Such as `read_table` gives.
-    name : str
-        The column.
-    identifiers : bool
-        Keep `NA` as a name. Otherwise it is missing, with a warning, as `#REF!` always is.
-
-    Returns
-    -------
-    ndarray of str, shape (n_rows,)
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> class_column(pd.DataFrame({"smile": ["yes", "Yes", "yes", ""]}), "smile").tolist()
-    ['yes', 'yes', 'yes', '']
+    `NA` is missing, with a warning, as `#REF!` always is; with `identifiers` it is a name.
     """
     cells = table[find_column(table, name)].fillna("").astype(str)
     spelling: dict[str, str] = {}

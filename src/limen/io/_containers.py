@@ -18,16 +18,15 @@ SAME_TIME_S = 1e-4
 
 # A playlist under a video's name would make FFmpeg open other files.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,mxf,dv,mp3,wav,ogg,flac,aac"
+_OPENING: dict[str, Any] = {"options": {"format_whitelist": _CONTAINERS}}
+if av.__version__.startswith("18."):  # The last for Python 3.11. It fails on a title in Latin-1.
+    _OPENING["metadata_errors"] = "ignore"
 
 
 @contextmanager
 def open_video(file: Path) -> Iterator[tuple[Any, Any]]:
     """Yield the container, and the stream that a player would choose."""
-    options = {"format_whitelist": _CONTAINERS}
-    with (
-        explaining_failures(file),
-        av.open(str(file.resolve()), options=options, metadata_errors="ignore") as container,
-    ):
+    with explaining_failures(file), av.open(str(file.resolve()), **_OPENING) as container:
         # PyAV has FFmpeg make up missing times, which it gets wrong for B-frames in AVI.
         container.flags &= ~av.container.Flags.gen_pts.value  # type: ignore[operator]
         streams = [
@@ -44,13 +43,15 @@ def open_video(file: Path) -> Iterator[tuple[Any, Any]]:
 
 @contextmanager
 def explaining_failures(file: Path) -> Iterator[None]:
+    """Blame the file for what FFmpeg finds wrong with it, and for nothing else."""
     try:
         yield
-    except InputError:
+    except MemoryError:
         raise
-    except Exception as error:  # Decoders raise errors of every kind on damaged files.
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{file}: a truncated or damaged video ({cause}).") from error
+    except PermissionError as error:
+        raise InputError(f"{file}: cannot be read ({error.strerror}).") from error
+    except av.FFmpegError as error:
+        raise InputError(f"{file}: a truncated or damaged video ({error.strerror}).") from error
 
 
 def check_size(file: Path, width: int, height: int) -> None:

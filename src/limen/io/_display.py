@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+import av
 import numpy as np
 
 from limen.arrays import Pixels
@@ -32,7 +33,7 @@ def layout_of(frame: Any) -> tuple[int, int, str, int, int]:
     return frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
 
 
-def filter_graph(av: Any, frame: Any, filters: Sequence[str]) -> Any:
+def filter_graph(frame: Any, filters: Sequence[str]) -> Any:
     """Return a chain of filters, each `name` or `name=options`, for frames like this one."""
     source = "video_size={}x{}:pix_fmt={}:colorspace={:d}:range={:d}".format(*layout_of(frame))
     graph = av.filter.Graph()
@@ -46,8 +47,8 @@ def filter_graph(av: Any, frame: Any, filters: Sequence[str]) -> Any:
 class Display:
     """Shows each frame of a stream upright, in sRGB, in square pixels, at the size of the first."""
 
-    def __init__(self, av: Any, stream: Any, first: Any) -> None:
-        self._av, self._lock = av, threading.Lock()
+    def __init__(self, stream: Any, first: Any) -> None:
+        self._lock = threading.Lock()
         self._graphs: dict[bool, tuple[object, Any]] = {}
         turns = _turns(first)
         size = [max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height]
@@ -55,7 +56,8 @@ class Display:
         self._filters = [
             "setparams=color_primaries=unknown:color_trc=unknown",  # `_colours` sees to these.
             *turns,
-            "scale={}:{}".format(*self.size),
+            # FFmpeg 8 and 9 place colour samples differently unless they are told where.
+            "scale={}:{}:in_chroma_loc=center".format(*self.size),
             *_colours(stream.codec_context.color_trc, stream.codec_context.color_primaries),
         ]
 
@@ -64,7 +66,7 @@ class Display:
             layout, graph = self._graphs.get(colour, (None, None))
             if layout != layout_of(frame):
                 last = "format=rgb24" if colour else "format=gray"
-                graph = filter_graph(self._av, frame, [*self._filters, last])
+                graph = filter_graph(frame, [*self._filters, last])
                 self._graphs[colour] = layout_of(frame), graph
             graph.push(frame)
             return np.ascontiguousarray(graph.pull().to_ndarray())

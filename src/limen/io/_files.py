@@ -65,16 +65,7 @@ def list_files(folder: PathLike, suffixes: Collection[str]) -> list[str]:
 def read_text(path: PathLike, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """Return a UTF-8 file's text, without its byte-order mark and with plain line ends.
 
-    Parameters
-    ----------
-    path : path-like
-        The file.
-    max_bytes : int
-        A larger file is refused unread.
-
-    Returns
-    -------
-    str
+    A file over `max_bytes` is refused unread.
     """
     file = existing_file(path, max_bytes=max_bytes)
     try:
@@ -86,17 +77,6 @@ def read_text(path: PathLike, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 def sha256_file(path: PathLike) -> str:
-    """Return the SHA-256 of a file's bytes, in hexadecimal.
-
-    Parameters
-    ----------
-    path : path-like
-        The file.
-
-    Returns
-    -------
-    str
-        64 digits.
-    """
+    """Return the SHA-256 of a file's bytes, in hexadecimal."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """Reading and writing images. Pixels are uint8: (height, width) grey or (height, width, 3) RGB."""
 
 import io
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 import numpy as np
-import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -19,6 +19,11 @@ from limen.io._jpeg import with_end_marker
 from limen.io._tones import as_srgb
 from limen.parallel import batched, parallel_map
 
+if sys.version_info < (3, 15):
+    from pi_heif import register_heif_opener
+else:
+    from pillow_heif import register_heif_opener
+
 Mode = Literal["grey", "colour", "native"]
 
 MAX_PIXELS = 150_000_000
@@ -27,7 +32,7 @@ FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "PPM", "BMP", "GIF", "AVIF", "HEIF")
 _SUFFIXES = "jpg jpeg jpe jfif png tif tiff webp pbm pgm ppm pnm bmp gif heic heif hif avif"
 IMAGE_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 
-pillow_heif.register_heif_opener()
+register_heif_opener()
 
 
 @dataclass(frozen=True)
@@ -214,16 +219,7 @@ def _read_batch(
 def encode_png(pixels: Pixels, *, compression: int = 3) -> bytes:
     """Return a PNG with no metadata.
 
-    Parameters
-    ----------
-    pixels : ndarray of uint8, shape (height, width) or (height, width, 3)
-        The picture.
-    compression : int
-        From 0 to 9. At 0 the length depends on the shape alone.
-
-    Returns
-    -------
-    bytes
+    `compression` runs from 0 to 9. At 0 the length depends on the shape alone.
     """
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "PNG", compress_level=compression)
@@ -231,17 +227,7 @@ def encode_png(pixels: Pixels, *, compression: int = 3) -> bytes:
 
 
 def write_image(path: PathLike, pixels: Pixels, *, compression: int = 3) -> None:
-    """Write `encode_png(pixels)` to `path`, making its folder if need be.
-
-    Parameters
-    ----------
-    path : path-like
-        The file to write.
-    pixels : ndarray of uint8, shape (height, width) or (height, width, 3)
-        The picture.
-    compression : int
-        From 0 to 9.
-    """
+    """Write `encode_png(pixels)` to `path`, making its folder if need be."""
     file = Path(path)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(encode_png(pixels, compression=compression))

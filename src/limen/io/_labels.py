@@ -27,23 +27,6 @@ def match_images(cells: Iterable[str], names: Sequence[str]) -> list[str | None]
 
     An exact name wins. Failing that, letter case, backslashes and the way that accents are
     encoded are ignored, and then the extension. A cell that fits several names is refused.
-
-    Parameters
-    ----------
-    cells : iterable of str
-        Names as a table has them.
-    names : sequence of str
-        The files that there are.
-
-    Returns
-    -------
-    list of str or None
-        One for each cell.
-
-    Examples
-    --------
-    >>> match_images(["A.JPG", "b", "c"], ["a.jpg", "b.png"])
-    ['a.jpg', 'b.png', None]
     """
     exact = set(names)
     by_folded, by_stem = defaultdict(list), defaultdict(list)

@@ -181,16 +181,7 @@ def with_spellings(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 def find_column(table: pd.DataFrame, name: str) -> str:
     """Return the table's spelling of a column name, or list the columns that it has.
 
-    Parameters
-    ----------
-    table : DataFrame
-        Such as `read_table` gives.
-    name : str
-        Letter case makes no difference, nor do spaces or hyphens for underscores.
-
-    Returns
-    -------
-    str
+    Letter case makes no difference, nor do spaces or hyphens for underscores.
     """
     for column in table.columns:
         if name_key(str(column)) == name_key(name):
@@ -205,15 +196,6 @@ def write_table(target: PathLike | TextIO, table: pd.DataFrame, *, header: bool 
     """Write UTF-8 CSV to a path or an open file.
 
     Text that a spreadsheet would run as a formula gains an apostrophe, which `read_table` removes.
-
-    Parameters
-    ----------
-    target : path-like or text file
-        Where to write.
-    table : DataFrame
-        Its index is not written.
-    header : bool
-        Whether to start with the columns' names.
     """
     safe = table.rename(columns=as_text)
     for column in safe.select_dtypes(exclude=["number", "bool"]):

@@ -81,7 +81,7 @@ def _frames_from_before(path: PathLike, start_s: float) -> Iterator[Frame]:
         reader = _Reader(file, container, stream)
         frames = _deinterlaced(reader.timed())
         first = next(frames)
-        display = Display(av, stream, first[2])
+        display = Display(stream, first[2])
         check_size(file, *display.size)
         keys = key_frames(file) if start_s > 0 else ()
         earlier = [key for key in keys if key.sure_s - reader.origin <= start_s]
@@ -221,7 +221,7 @@ def _deinterlaced(frames: Iterator[Timed]) -> Iterator[Timed]:
             continue
         graph, held = None, None
         for time, duration, frame in run:
-            graph = graph or filter_graph(av, frame, ["yadif"])
+            graph = graph or filter_graph(frame, ["yadif"])
             frame.pts = round(time * 90_000)
             graph.push(frame)
             if held:

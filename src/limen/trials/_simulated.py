@@ -14,19 +14,7 @@ _UNLIMITED_MS = 200.0
 
 
 def simulated_ease(image: str, *, seed: int = 0) -> float:
-    """Return a standard normal ease, in logits, that depends only on the name and the seed.
-
-    Parameters
-    ----------
-    image : str
-        The image's name.
-    seed : int
-        Another seed gives every image another ease.
-
-    Returns
-    -------
-    float
-    """
+    """Return a standard normal ease, in logits, that depends only on the name and the seed."""
     return float(np.random.default_rng([seed, zlib.crc32(image.encode())]).normal())
 
 

@@ -62,39 +62,14 @@ COLUMNS = (
 
 
 def join_alternatives(alternatives: Iterable[str]) -> str:
-    """Return the cell `a|b|c`. A name that holds `|` or `"` is quoted as in CSV.
-
-    Parameters
-    ----------
-    alternatives : iterable of str
-        The possible responses, in the order shown.
-
-    Returns
-    -------
-    str
-
-    Examples
-    --------
-    >>> join_alternatives(["yes", "no"])
-    'yes|no'
-    """
+    """Return the cell `a|b|c`. A name that holds `|` or `"` is quoted as in CSV."""
     cell = io.StringIO()
     csv.writer(cell, delimiter="|").writerow(alternatives)
     return cell.getvalue().removesuffix("\r\n")
 
 
 def split_alternatives(cell: str) -> tuple[str, ...]:
-    """Return the names in a cell that `join_alternatives` wrote; none if it is empty.
-
-    Parameters
-    ----------
-    cell : str
-        From the `alternatives` column.
-
-    Returns
-    -------
-    tuple of str
-    """
+    """Return the names in a cell that `join_alternatives` wrote; none if it is empty."""
     if '"' not in cell:
         return tuple(cell.split("|")) if cell else ()
     return tuple(next(csv.reader(io.StringIO(cell, newline=""), delimiter="|")))

@@ -1,19 +1,14 @@
 """The models folder. Only a file with the right hash is ever put in it, or taken from it."""
 
-import hashlib
 import logging
 import os
 from pathlib import Path
 
 from limen.errors import InputError
 from limen.io import sha256_file, write_whole
-from limen.parallel import progress
 from limen.weights._known import Network, network_named
 
 _log = logging.getLogger(__name__)
-
-_CHUNK = 1 << 15
-_PATIENCE = 20  # Seconds of silence from a server.
 
 
 def models_folder() -> Path:
@@ -39,7 +34,7 @@ def model_path(name: str) -> Path:
     """
     network = network_named(name)
     if not has_model(name):
-        store(network, _download(network))
+        _download(network)
     return models_folder() / network.file
 
 
@@ -54,33 +49,24 @@ def store(network: Network, content: bytes) -> None:
         ) from error
 
 
-def _download(network: Network) -> bytes:
+def _download(network: Network) -> None:
     if os.environ.get("LIMEN_OFFLINE", "") not in ("", "0"):
         raise _unavailable(network, "LIMEN_OFFLINE is set")
-    import httpx
+    import pooch
 
     _log.warning(
         f"Downloading the {network.name} network ({network.size / 1e6:.1f} MB, {network.licence} "
         f"licence) from {network.url} to {models_folder()}. None of your data is sent."
     )
-    content = bytearray()
+    pooch.get_logger().setLevel(logging.WARNING)
     try:
-        with httpx.stream("GET", network.url, follow_redirects=True, timeout=_PATIENCE) as reply:
-            if not reply.is_success:
-                raise _unavailable(network, f"the server answered {reply.status_code}")
-            chunks, total = reply.iter_bytes(_CHUNK), -(-network.size // _CHUNK)
-            for chunk in progress(chunks, f"Downloading {network.name}", total=total):
-                content += chunk
-                if len(content) > network.size:
-                    break
-    except InputError:
-        raise
-    # The last two come of proxy settings that httpx cannot use.
-    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-        raise _unavailable(network, str(error) or type(error).__name__) from error
-    if hashlib.sha256(content).hexdigest() != network.sha256:
-        raise _unavailable(network, "what arrived has the wrong SHA-256, and was not kept")
-    return bytes(content)
+        pooch.retrieve(network.url, network.sha256, network.file, models_folder())
+    except ValueError as error:
+        raise _unavailable(
+            network, "what arrived has the wrong SHA-256, and was not kept"
+        ) from error
+    except OSError as error:
+        raise _unavailable(network, str(error)) from error
 
 
 def _unavailable(network: Network, cause: str) -> InputError:
@@ -89,11 +75,12 @@ def _unavailable(network: Network, cause: str) -> InputError:
         f"The {network.name} network is {'damaged' if damaged else 'not'} in {models_folder()}, "
         f"and could not be downloaded ({cause}).\n"
         f"On any machine, save {network.url}\n"
-        f"Bring the file here, and run: limen models add {network.file}"
+        f"Bring the file here, and run: limen models add {network.file}\n"
+        "To use another folder, set LIMEN_MODELS."
     )
     if network.wheel:
         message += (
             f"\nOr, from a package index: pip download --no-deps --python-version 3.11 "
-            f"--dest wheels {network.wheel}\nand then: limen models add wheels"
+            f"--platform win_amd64 --dest wheels {network.wheel}\nand then: limen models add wheels"
         )
     return InputError(message)

@@ -7,8 +7,10 @@ and whatever else the stream carries.
 
 from pathlib import Path
 
+import av
+
 from limen.arrays import Pixels
-from limen.errors import InputError, import_extra
+from limen.errors import InputError
 from limen.io import (
     existing_file,
     is_video,
@@ -56,7 +58,6 @@ def _encode_afresh(source: Path, target: Path) -> None:
 
 def clip_seconds(path: Path) -> float:
     """Return the length of a stored clip."""
-    av = import_extra("av", "video")
     try:
         with av.open(str(path.resolve()), format="mp4") as clip:
             return float((clip.duration or 0) / av.time_base)
