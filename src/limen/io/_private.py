@@ -24,7 +24,8 @@ def make_private(path: Path) -> None:
 
 def is_project(folder: Path) -> bool:
     """Tell whether `protect` or `apply` has finished a run into this folder."""
-    return os.path.isfile(folder / "key.csv") and os.path.isfile(folder / "secret.txt")
+    # Path.is_file would raise for a folder that this user may not enter.
+    return all(os.path.isfile(folder / name) for name in ("key.csv", "secret.txt"))  # noqa: PTH113
 
 
 def refuse_inside_project(out: Path) -> None:
