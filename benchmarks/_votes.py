@@ -10,11 +10,16 @@ from limen.io import read_image
 NETWORK, SIZE = "facebook/dinov2-small", 112
 
 
-def load(folder, data, half):
-    """Return the features and the votes of one half, "tuning" or "test". `folder` is a cache."""
+def half_of(data, half):
+    """Return the votes on one half of the images, "tuning" or "test"."""
     votes = pd.read_csv(DATA / data / "votes.csv", index_col="image")
     order = np.random.default_rng(0).permutation(len(votes))
-    votes = votes.iloc[np.sort(order[("tuning", "test").index(half) :: 2])]
+    return votes.iloc[np.sort(order[("tuning", "test").index(half) :: 2])]
+
+
+def load(folder, data, half):
+    """Return the features and the votes of one half. `folder` is a cache."""
+    votes = half_of(data, half)
     path = folder / f"{data}-{half}.npz"
     if not path.exists():
         images = [read_image(DATA / data / "images" / name, mode="native") for name in votes.index]
