@@ -51,6 +51,7 @@ class Half:
     def __init__(self, name):
         self.name, self.votes = name, half_of("ferplus", name).sort_index(axis=1)
         self.labels = majority(self.votes, seed=0)[0]
+        self.codes = self.votes.columns.get_indexer(self.labels)
         self.splits = draw_splits(self.labels, votes=self.votes, splits=SPLITS, train_size=TRAINED)
         grey = read_images(DATA / "ferplus" / "images", self.votes.index, size=(SIDE, SIDE), jobs=1)
         self.pixels = (torch.tensor(grey.pixels)[:, None] / 255 - 0.45) / 0.225
@@ -62,7 +63,7 @@ class Half:
             targets = {
                 "tuned": split.votes.to_numpy(),
                 "tuned-shuffled": split.shuffled_votes.to_numpy(),
-                "tuned-plain": 1.0 * (self.labels[split.train, None] == self.votes.columns.values),
+                "tuned-plain": np.eye(self.votes.shape[1])[self.codes[split.train]],
             }[arm]
             network = fine_tuned(self.pixels[split.train], targets, rate, number)
             with torch.no_grad():

@@ -149,6 +149,13 @@ STUDY = OptionGroup(
         A PostgreSQL database that holds the answers, in place of SQLite in the study's folder.
     """,
 )
+TRIALS = OptionGroup(
+    "People's trials",
+    """
+    timeouts_wrong : bool
+        Count a time-out as a wrong answer. By default it is set aside, and counted.
+    """,
+)
 STIMULI = OptionGroup(
     "Images",
     """

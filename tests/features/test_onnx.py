@@ -113,3 +113,22 @@ def test_every_shape_of_output_keeps_its_channels(tmp_path, shape, steps):
 def test_an_output_that_mixes_images_is_refused(tmp_path):
     with pytest.raises(InputError, match="not one row for each of the 4 images"):
         OnnxEmbedding(write_steps(tmp_path / "a.onnx", (4, 3, 8, 8), NO_BATCH)).transform(IMAGES)
+
+
+def test_weights_in_a_second_file_are_pinned_and_not_served_from_the_cache(tmp_path):
+    def write(scale):
+        weights = onnx.numpy_helper.from_array(np.float32([1, scale, 1]).reshape(3, 1, 1), "w")
+        model = onnx.load(write_network(tmp_path / "a.onnx"))
+        model.graph.node[0].CopyFrom(helper.make_node("Mul", ["x", "w"], ["y"]))
+        model.graph.initializer.append(weights)
+        (tmp_path / "w.bin").unlink(missing_ok=True)
+        apart = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0}
+        onnx.save(model, tmp_path / "a.onnx", **apart)
+        return (tmp_path / "a.onnx").read_bytes()
+
+    features, graph = OnnxEmbedding(tmp_path / "a.onnx", size=8, cache=tmp_path / "c"), write(1)
+    config, before = to_config(features), features.transform(IMAGES)
+    assert write(-1) == graph
+    np.testing.assert_allclose(features.transform(IMAGES), before * [1, -1, 1], atol=1e-6)
+    with pytest.raises(InputError, match="SHA-256 differs"):
+        from_config(config)

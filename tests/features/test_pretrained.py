@@ -8,12 +8,15 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
+from scipy.special import logit, softmax
 
 from limen.audit import load_recogniser
 from limen.errors import InputError
 from limen.features import PretrainedClassifier, PretrainedNetwork, from_config, to_config
+from limen.workflows import observe
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -176,3 +179,79 @@ def test_each_fault_gives_one_message(tmp_path, fault, message):
     assert done.returncode == 2
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def write_tiny(folder, kind, config, **settings):
+    torch.manual_seed(0)
+    model = kind(config(**TINY, intermediate_size=8, image_size=16, **settings)).eval()
+    processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model, processor(PICTURES, return_tensors="pt")
+
+
+@torch.no_grad()
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    _, pixels = write_tiny(tmp_path, transformers.ViTMAEModel, transformers.ViTMAEConfig)
+    whole = transformers.AutoModel.from_pretrained(tmp_path, mask_ratio=0.0)
+    theirs = whole(**pixels).last_hidden_state[:, 0]
+    np.testing.assert_allclose(PretrainedNetwork(tmp_path).transform(IMAGES), theirs, atol=1e-5)
+
+
+@torch.no_grad()
+def test_tokens_with_no_class_token_are_averaged_but_not_for_a_model_saved_before(tmp_path):
+    model, pixels = write_tiny(tmp_path, transformers.IJepaModel, transformers.IJepaConfig)
+    tokens, config = model(**pixels).last_hidden_state, to_config(PretrainedNetwork(tmp_path))
+    np.testing.assert_allclose(from_config(config).transform(IMAGES), tokens.mean(1), atol=1e-5)
+    del config["first_token"]
+    np.testing.assert_allclose(from_config(config).transform(IMAGES), tokens[:, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        {"num_labels": 1},
+        {"num_labels": 3, "problem_type": "multi_label_classification"},
+        {"num_labels": 1, "problem_type": "regression"},
+    ],
+)
+def test_a_head_gives_what_the_librarys_pipeline_gives(tmp_path, head):
+    write_tiny(tmp_path, transformers.ViTForImageClassification, transformers.ViTConfig, **head)
+    said = transformers.pipeline("image-classification", str(tmp_path))(PICTURES)
+    theirs = [[each["score"] for each in sorted(row, key=lambda e: e["label"])] for row in said]
+    np.testing.assert_allclose(PretrainedClassifier(tmp_path).transform(IMAGES), theirs, atol=1e-5)
+
+
+def test_an_imagenet_classifier_of_transformers_has_wordnet_ids():
+    classes = PretrainedClassifier(
+        on_the_hub("microsoft/resnet-50", size=32).model, size=32
+    ).classes
+    assert {"282", "tiger cat", "n02123159"} <= set(classes[282])
+
+
+def test_siglip_answers_as_its_own_library_does():
+    name, words = "google/siglip-base-patch16-224", ["darkness", "the sky", "a red wall"]
+    images = [np.full((40, 50, 3), tint, np.uint8) for tint in ((0, 0, 0), (200, 20, 20))]
+    on_the_hub(name)
+    classes = pd.DataFrame({"class": words, "answer": ["dark", "bright", "bright"]})
+    truth = ["dark", "bright"]
+    ours = observe(images, labels=truth, classes=classes, models=[name], jobs=1).trials
+    ask = transformers.pipeline("zero-shot-image-classification", name)
+    for image, trial in zip(images, ours.itertuples(), strict=True):
+        said = {each["label"]: each["score"] for each in ask(Image.fromarray(image), words)}
+        dark, *bright = softmax(logit([said[each] for each in words]))
+        assert trial.response == ("dark" if dark > max(bright) else "bright")
+        assert abs(trial.margin) == pytest.approx(abs(dark - max(bright)), abs=2e-3)
+
+
+def test_a_module_is_an_observer_and_is_left_as_it_was():
+    images = np.zeros((6, 8, 8, 3), np.uint8)
+    images[:3, :, :, 0] = images[3:, :, :, 2] = 250
+    module = torch.nn.Sequential(torch.nn.Dropout(0.99), torch.nn.AdaptiveAvgPool2d(1))
+    classes = pd.DataFrame({"class": [0, 2], "answer": ["red", "blue"]})
+    truth = ["red"] * 3 + ["blue"] * 3
+    said = observe(images, labels=truth, classes=classes, models={"mine": module}, jobs=1).trials
+    assert (said["response"].tolist(), said["guessed"].any()) == (truth, False)
+    assert module[0].training
+    with pytest.raises(InputError, match=r"failed on a batch of shape \(1, 3, 224, 224\)"):
+        observe(images, labels=truth, models=[torch.nn.Linear(5, 2)], jobs=1)

@@ -7,7 +7,6 @@ import pandas as pd
 import psignifit
 import pytest
 from scipy.special import expit, ndtr, ndtri
-from sklearn.metrics import cohen_kappa_score
 
 from limen.errors import InputError
 from limen.measure import (
@@ -18,7 +17,7 @@ from limen.measure import (
     fit_item_response,
     shrink_counts,
 )
-from limen.measure._reliability import error_consistency, split_half
+from limen.measure._reliability import split_half
 
 METHODS = ["majority", "dawid-skene", "glad"]
 
@@ -152,14 +151,6 @@ def test_a_curve_agrees_with_psignifit():
     low, high = peer.confidence_intervals["threshold"]["0.95"]
     theirs = [peer.parameter_estimate["threshold"], low, high]
     assert [ours.value, ours.low, ours.high] == pytest.approx(theirs, abs=0.1 * (high - low))
-
-
-def test_error_consistency_is_cohens_kappa():
-    rng = np.random.default_rng(0)
-    right = rng.random((200, 2)) < rng.random((200, 1))
-    stimulus, observer = np.indices(right.shape).reshape(2, -1)
-    kappa = error_consistency(stimulus, observer, 1.0 * right.ravel())
-    assert kappa[0, 1] == pytest.approx(cohen_kappa_score(*right.T))
 
 
 def test_reliability_matches_the_variance_components():

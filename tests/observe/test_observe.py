@@ -1,10 +1,13 @@
 import json
+from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy.special import ndtr
 from sklearn.metrics import cohen_kappa_score
 
@@ -12,6 +15,7 @@ from limen.errors import InputError
 from limen.io import write_image
 from limen.observe._model_scores import Shown, score_images
 from limen.trials import read_trials
+from limen.workflows import annotate
 from limen.workflows._measure.branches import make_branches
 from limen.workflows._measure.observe import observe
 
@@ -76,6 +80,8 @@ def test_missed_images_are_a_set_to_study_and_train_on(world, compared, run_cli,
     wrong = key[~key["right"]].set_index("image")
     missed = compared.out / "missed"
     labels = pd.read_csv(missed / "labels.csv").set_index("image")
+    controls, labels = (part for _, part in labels.groupby("condition"))
+    assert key.set_index("image")["right"][controls.index].all()
     assert set(wrong.index[(seen[wrong.index] == 1) & (wrong["level"] > 2)]) <= set(labels.index)
     assert (seen[labels.index] >= 0.8).all()
     assert (labels["label"] == wrong["truth"][labels.index]).all()
@@ -83,7 +89,9 @@ def test_missed_images_are_a_set_to_study_and_train_on(world, compared, run_cli,
     assert run_cli("study", "new", "present-absent", *given, tmp_path / "study").exit_code == 0
     model = tmp_path / "m.limen"
     assert run_cli("train", *given, model, "--features", "pixels", "--jobs", 1).exit_code == 0
-    key[~key["image"].isin(labels.index)][:40].to_csv(tmp_path / "held.csv", index=False)
+    key[~key["image"].isin([*labels.index, *controls.index])][:40].to_csv(
+        tmp_path / "held.csv", index=False
+    )
     run_cli("predict", model, world[0] / "images", "--out", tmp_path / "said.csv", "--jobs", 1)
     models = [model, tmp_path / "said.csv"]
     result = observe(
@@ -233,4 +241,92 @@ def test_one_command_draws_both_detectors_and_no_human_curve(shared_data, run_cl
     assert by_level[1].min() > 0.7 > 0.4 > by_level[0.1].max()
     report = json.loads((tmp_path / "o" / "report.json").read_text())
     assert list(report["observers"]) == ["viola-jones", "cascade"]
-    assert "people" not in (tmp_path / "o" / "curves.svg").read_text()
+    assert "people" not in (tmp_path / "o" / "figures" / "curves.svg").read_text()
+
+
+def test_every_two_kinds_of_observer_are_compared_at_every_level(world, compared):
+    _, key, people = world
+    table = compared.consistency.set_index(["first", "second", "level"])
+    crowd, net = "simulated observers", "<b id=injected>net"
+    right = (people["response"] == people["truth"]).to_numpy().reshape(480, 10)[key["level"] == 2]
+    kappa = np.mean([cohen_kappa_score(*pair) for pair in combinations(right.T, 2)])
+    assert table["kappa"][crowd, crowd, "2"] == pytest.approx(kappa)
+    # These observers share nothing but the level, so κ is above 0 only when levels are pooled.
+    assert table["low"][crowd, crowd, "2"] < 0 < table["low"][crowd, crowd, "all"]
+    assert table["too_few"][net, "oracle", "all"]
+
+
+@pytest.mark.parametrize("errors", [0, 1])
+def test_a_model_with_an_error_or_none_has_too_few_to_estimate(world, errors):
+    folder, key, people = world
+    said = key.set_index("image")["truth"].copy()
+    said.iloc[:errors] = "no face"
+    result = observe(folder, trials=people, models={"net": said}, jobs=1)
+    found = result.summary["comparisons"]["net"]
+    assert found["error_consistency"]["too_few"]
+    assert np.isnan(
+        [found["error_consistency"]["low"], *found["correlation"]["accuracy"].values()]
+    ).all()
+    assert "Error consistency of net with people: too few errors to estimate." in result.sentences
+    assert "too few errors to estimate" in (result.out / "report.html").read_text()
+
+
+def test_a_study_of_missed_images_has_every_class_and_gets_no_curve_in_their_counts(tmp_path):
+    rng, truth = np.random.default_rng(0), np.repeat(["cat", "dog", "fox"], 20)
+    people = pd.DataFrame({"image": range(60), "truth": truth, "response": truth})
+    people = people.merge(pd.DataFrame({"observer": range(14)}), how="cross")
+    people = people.sample(frac=0.8, random_state=0)
+    said = np.where(np.arange(60) < 12, "dog", truth)
+    images = np.zeros((60, 4, 4), np.uint8)
+    result = observe(images, trials=people, models={"net": said}, jobs=1)
+    labels = pd.read_csv(result.out / "missed" / "labels.csv")
+    assert labels.value_counts(["label", "condition"]).to_dict() == {
+        ("cat", "missed"): 12, ("cat", "control"): 8,
+        ("dog", "control"): 12, ("fox", "control"): 12,
+    }  # fmt: skip
+    assert labels["judgments"].nunique() > 3
+    again = labels.rename(columns={"label": "truth"}).drop(columns="correct")
+    again = pd.concat(again.sample(frac=1, random_state=n).assign(observer=n) for n in range(6))
+    again["response"] = np.where(rng.random(len(again)) < 0.8, again["truth"], "dog")
+    again["row"] = np.arange(len(again)) % 44 % 15
+    summary = annotate(again).summary
+    assert (summary["conditions"], summary["curves"]) == (["condition"], [])
+
+
+@pytest.mark.parametrize("with_people", [True, False])
+def test_a_column_of_the_labels_is_joined_as_the_condition(world, with_people):
+    folder, key, people = world
+    labels = key[["image", "truth"]].assign(Side=np.where(key["level"] > 3, "far", "near"))
+    trials = people.drop(columns="level") if with_people else None
+    models = [folder / "net.csv"]
+    result = observe(folder, labels=labels, trials=trials, condition="side", models=models, jobs=1)
+    found = result.curves.query("observer == 'net'").set_index("level")["accuracy"]
+    assert found.to_dict() == pytest.approx(key.groupby(labels["Side"])["right"].mean().to_dict())
+
+
+@pytest.mark.parametrize("wrong", [True, False])
+def test_time_outs_count_as_they_do_in_annotate(world, wrong):
+    folder, _, people = world
+    people = people[:1200].assign(response=people["response"].mask(people.index % 7 == 0))
+    right = (people["response"] == people["truth"])[people["response"].notna() | wrong]
+    models = [folder / "net.csv"]
+    observed = observe(folder, trials=people, models=models, timeouts_wrong=wrong, jobs=1).summary
+    annotated = annotate(people, timeouts_wrong=wrong, conditions=[], method="majority").summary
+    assert observed["observers"]["people"]["accuracy"] == pytest.approx(right.mean())
+    assert annotated["accuracy"] == pytest.approx(right.mean())
+
+
+def test_each_figure_is_a_file_with_text_and_a_table_and_draws_on_given_axes(compared):
+    figures = compared.out / "figures"
+    page = (compared.out / "report.html").read_text()
+    assert page.count("data:image/svg+xml") == len(list(figures.glob("*.svg"))) == 3
+    texts = [
+        text.text for text in ElementTree.parse(figures / "overlap.svg").iterfind(".//{*}text")
+    ]
+    assert "<b id=injected>net with simulated observers" in texts
+    pairs, axes = pd.read_csv(figures / "overlap.csv"), Figure().subplots()
+    assert compared.plot_overlap(ax=axes) is axes
+    drawn = np.vstack([points.get_offsets() for points in axes.collections[1:]])
+    np.testing.assert_allclose(drawn, pairs[["expected", "observed"]], atol=1e-6)
+    assert len(pairs) == 45 + 10
+    assert "<b id" not in compared._repr_html_()

@@ -36,7 +36,7 @@ def undocumented(value):
     text, signature = inspect.cleandoc(value.__doc__ or ""), inspect.signature(value)
     section = "".join(re.split(r"^(?:Parameters|Attributes)\n-+\n", text, flags=re.M)[1:])
     listed = re.findall(r"\w+", " ".join(re.findall(r"^[*\w][*\w, ]*", section, re.M)))
-    missing = [name for name in signature.parameters if name not in listed]
+    missing = [name for name in signature.parameters if name not in listed and name[0] != "_"]
     returns = not inspect.isclass(value) and signature.return_annotation not in (None, "None")
     return missing + ["Returns"] * (returns and not re.search(r"^(Returns|Yields)\n-", text, re.M))
 

@@ -19,6 +19,10 @@ from limen.errors import InputError
 #: The arguments for a command's workflow, by name.
 Options = dict[str, Any]
 
+#: The terminal needs these where Python may do without.
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")]
+
 _METAVARS = {
     "folder": "DIR",
     "table": "CSV",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from limen import workflows
-from limen.cli._commands import Options, command, numbers
+from limen.cli._commands import Options, OutFolder, command, numbers
 from limen.cli._printing import finish, say
 from limen.errors import InputError
 
@@ -124,8 +124,8 @@ def check(options: Options) -> None:
 
 
 @command(app, "observe", flags={"answers": "--answer"}, without=["models"])
-def observe(options: Options, model: Models = None) -> None:
-    """Give models the same trials as people, and draw everyone on one psychometric plot.
+def observe(options: Options, out: OutFolder, model: Models = None) -> None:
+    """Give models the same trials as people, and see who errs like whom.
 
     Example: limen observe scenes --trials trials.csv --out comparison
     """
@@ -138,8 +138,7 @@ def observe(options: Options, model: Models = None) -> None:
         name, given = item.split("=", 1) if is_named else (model_name(item), item)
         if models.setdefault(name, given) != given:
             raise InputError(f"Two models are named '{name}'. Name one with --model NAME=MODEL.")
-    result = workflows.observe(models=models, **options)
-    for sentence in result.summary["conclusions"] + result.summary["notes"]:
-        say(sentence)
+    result = workflows.observe(models=models, out=out, **options)
+    say("\n".join(result.sentences))
     say(f"Report: {result.out / 'report.html'}")
     finish(left_out=result.left_out)

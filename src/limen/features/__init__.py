@@ -8,6 +8,6 @@ import lazy_loader
 
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 __all__ = [
-    "FEATURE_NAMES", "HOG", "BioInspired", "DenseSIFT", "ImageFeatures", "OnnxEmbedding", "Pixels",
-    "PretrainedNetwork", "from_config", "make_features", "to_config",
+    "HOG", "BioInspired", "DenseSIFT", "ImageFeatures", "OnnxEmbedding", "Pixels",
+    "PretrainedNetwork",
 ]  # fmt: skip

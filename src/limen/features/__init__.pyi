@@ -5,11 +5,17 @@ from ._config import FEATURE_NAMES as FEATURE_NAMES
 from ._config import from_config as from_config
 from ._config import make_features as make_features
 from ._config import to_config as to_config
+from ._hub import matches_text as matches_text
 from ._hub import names_a_network as names_a_network
+from ._libraries import timm_classes as timm_classes
+from ._libraries import timm_preprocessing as timm_preprocessing
+from ._onnx import IMAGENET_MEAN as IMAGENET_MEAN
+from ._onnx import IMAGENET_STD as IMAGENET_STD
 from ._onnx import OnnxClassifier as OnnxClassifier
 from ._onnx import OnnxEmbedding as OnnxEmbedding
 from ._plain import HOG as HOG
 from ._plain import Pixels as Pixels
 from ._pretrained import PretrainedClassifier as PretrainedClassifier
 from ._pretrained import PretrainedNetwork as PretrainedNetwork
+from ._pretrained import TextMatcher as TextMatcher
 from ._sift import DenseSIFT as DenseSIFT

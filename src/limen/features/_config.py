@@ -19,26 +19,7 @@ FEATURE_NAMES = tuple(_KINDS)
 
 
 def make_features(name: str, **settings: Any) -> ImageFeatures:
-    """Make a feature transformer by name.
-
-    Parameters
-    ----------
-    name : str
-        One of `FEATURE_NAMES`.
-    **settings
-        The transformer's own parameters, which are checked at once.
-
-    Returns
-    -------
-    ImageFeatures
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from limen.features import make_features
-    >>> make_features("hog", size=32).transform(np.zeros((5, 64, 64))).shape
-    (5, 1764)
-    """
+    """Make a feature transformer by name, and check its settings."""
     if name not in FEATURE_NAMES:
         raise InputError(f"Unknown features {name!r}. Choose from: {', '.join(FEATURE_NAMES)}.")
     try:
@@ -48,33 +29,14 @@ def make_features(name: str, **settings: Any) -> ImageFeatures:
 
 
 def to_config(features: ImageFeatures) -> dict[str, Any]:
-    """Describe a transformer as plain data.
-
-    Parameters
-    ----------
-    features : ImageFeatures
-        The transformer.
-
-    Returns
-    -------
-    dict
-        JSON values for `from_config`. A network is pinned by its revision or its SHA-256.
-    """
+    """Return JSON values for `from_config`. A network is pinned by its revision or SHA-256."""
     return features._settings()
 
 
 def from_config(config: Mapping[str, Any]) -> ImageFeatures:
-    """Rebuild a transformer from plain data.
-
-    Parameters
-    ----------
-    config : mapping
-        The result of `to_config`.
-
-    Returns
-    -------
-    ImageFeatures
-    """
+    """Rebuild a transformer from the result of `to_config`."""
     # Where to write and how many processes to start is never up to a saved file.
     settings = {key: value for key, value in config.items() if key not in ("name", "jobs", "cache")}
+    if config.get("name") == PretrainedNetwork.name:
+        settings.setdefault("first_token", True)
     return make_features(config.get("name", ""), **settings)

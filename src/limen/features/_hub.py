@@ -25,6 +25,7 @@ class Source:
     revision: str
     is_folder: bool
     is_timm: bool
+    reads_text: bool
 
 
 def names_a_network(text: object) -> bool:
@@ -33,6 +34,11 @@ def names_a_network(text: object) -> bool:
     if path.exists():
         return (path / "config.json").is_file()
     return bool(_NAME.fullmatch(path.as_posix())) and path.suffix.lower() not in _FILE_SUFFIXES
+
+
+def matches_text(model: str | Path) -> bool:
+    """Say whether a pretrained network is one of images and text, as CLIP and SigLIP are."""
+    return locate_network(model, None).reads_text
 
 
 def locate_network(model: str | Path, revision: str | None) -> Source:
@@ -62,7 +68,7 @@ def locate_network(model: str | Path, revision: str | None) -> Source:
 def _in_folder(folder: Path, stamps: tuple[Any, ...]) -> Source:
     digests = [(name, sha256_file(folder / name)) for name, *_ in stamps]
     revision = hashlib.sha256(json.dumps(digests).encode()).hexdigest()
-    return Source(str(folder), revision, True, _is_timm(folder / "config.json"))
+    return Source(str(folder), revision, True, *_kind(folder / "config.json"))
 
 
 @lru_cache(maxsize=8)
@@ -86,11 +92,14 @@ def _on_hub(name: str, revision: str | None) -> Source:
             f"The network '{name}' is not on this machine, and the Hugging Face hub cannot be "
             f"reached ({cause}). Connect once to download it, or give a folder that holds it."
         ) from error
-    return Source(name, config.parent.name, False, _is_timm(config))
+    return Source(name, config.parent.name, False, *_kind(config))
 
 
-def _is_timm(config: Path) -> bool:
+def _kind(config: Path) -> tuple[bool, bool]:
+    """Say whether a network is timm's, and whether it matches images to text."""
     try:
-        return "architecture" in json.loads(read_text(config))
+        keys = json.loads(read_text(config))
+        is_classifier = "ForImageClassification" in str(keys)
+        return "architecture" in keys, "text_config" in keys and not is_classifier
     except (json.JSONDecodeError, TypeError) as error:
         raise InputError(f"{config}: this is not a network's configuration ({error}).") from error

@@ -1,6 +1,8 @@
 """Embeddings from a pretrained network in an ONNX file."""
 
+import hashlib
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,9 @@ from limen.io import sha256_file
 
 # Images a call, where the network leaves that open. It bounds the memory for activations.
 RUN_SIZE = 16
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# How a tensor names the file that holds it: the key "location", and then the name's length.
+_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
 INPUT_TYPES = {
     "tensor(float)": np.float32,
     "tensor(float16)": np.float16,
@@ -40,7 +45,7 @@ class OnnxEmbedding(ImageFeatures):
     output : str, optional
         The output's name. By default the first.
     sha256 : str, optional
-        If given, any other file is refused.
+        If given, any other network is refused. It covers weights that lie in further files.
     jobs : int
         Worker processes; -1 for every core. Affects only speed.
     cache : str or Path, optional
@@ -55,8 +60,8 @@ class OnnxEmbedding(ImageFeatures):
         path: str | Path,
         *,
         size: int = 224,
-        mean: tuple[float, ...] = (0.485, 0.456, 0.406),
-        std: tuple[float, ...] = (0.229, 0.224, 0.225),
+        mean: tuple[float, ...] = IMAGENET_MEAN,
+        std: tuple[float, ...] = IMAGENET_STD,
         output: str | None = None,
         sha256: str | None = None,
         jobs: int = 1,
@@ -75,8 +80,8 @@ class OnnxEmbedding(ImageFeatures):
         path = Path(self.path).resolve()
         if not path.is_file():
             raise InputError(f"{self.path}: there is no such ONNX file.")
-        status = path.stat()
-        return _open_network(path, status.st_mtime_ns, status.st_size)
+        files = (path, *_weight_files(path, _stamp(path)))
+        return _open_network(files, tuple(map(_stamp, files)))
 
     def _input_shape(self) -> tuple[int, ...]:
         network = self._network()
@@ -90,7 +95,7 @@ class OnnxEmbedding(ImageFeatures):
     def _check_settings(self) -> None:
         super()._check_settings()
         network = self._network()
-        if self.sha256 not in (None, network.sha256):
+        if self.sha256 not in (None, network.sha256, network.graph_sha256):
             raise InputError(
                 f"{self.path}: this is not the network that the model was trained with "
                 "(its SHA-256 differs)."
@@ -138,7 +143,7 @@ class OnnxClassifier(OnnxEmbedding):
 class _Network:
     """An ONNX Runtime session, and the layout of its input. Open dimensions are None."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *weights: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report the network's name and use.
         runtime = import_extra("onnxruntime", "onnx")
         options = runtime.SessionOptions()
@@ -149,7 +154,11 @@ class _Network:
         except Exception as error:  # ONNX Runtime's errors have no other base in common.
             raise InputError(f"{path}: this cannot be read as an ONNX model: {error}") from error
         self.path = path
-        self.sha256 = sha256_file(path)
+        # Models that Limen 0.1 saved are pinned to the graph's file alone.
+        self.sha256 = self.graph_sha256 = sha256_file(path)
+        if weights:
+            digests = "".join([self.graph_sha256, *map(sha256_file, weights)])
+            self.sha256 = hashlib.sha256(digests.encode()).hexdigest()
         self.outputs = [output.name for output in self.session.get_outputs()]
         inputs = self.session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in INPUT_TYPES:
@@ -209,7 +218,21 @@ class _Network:
             ) from error
 
 
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
+
+
 @lru_cache(maxsize=2)
-def _open_network(path: Path, modified_ns: int, length: int) -> _Network:
-    """Open a network once in each process, and again if its file changes."""
-    return _Network(path)
+def _weight_files(path: Path, stamp: object) -> list[Path]:
+    """Return the other files in which an ONNX file says that its weights lie."""
+    content, names = path.read_bytes(), set()
+    for found in _LOCATION.finditer(content):
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(found[1]))
+        names.add(content[found.end() : found.end() + length].decode(errors="replace"))
+    return [path.parent / name for name in sorted(names) if "\0" not in name]
+
+
+@lru_cache(maxsize=2)
+def _open_network(files: tuple[Path, ...], stamps: object) -> _Network:
+    """Open a network once in each process, and again if one of its files changes."""
+    return _Network(*files)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from limen.errors import InputError
 from limen.features._base import ImageFeatures, Images, checked_image
@@ -32,6 +32,9 @@ class PretrainedNetwork(ImageFeatures):
         The side of the network's input, in place of its own. Smaller is faster.
     revision : str, optional
         The hub's commit or, for a folder, the hash of its files that `to_config` gives.
+    first_token : bool
+        Where a transformer has neither a pooling layer nor a class token, take its first token, and
+        not the mean of them all. Models that Limen 0.1 saved were trained so.
     jobs : int
         Worker processes; -1 for every core. With a GPU, there is one. Affects only speed.
     cache : str or Path, optional
@@ -46,7 +49,6 @@ class PretrainedNetwork(ImageFeatures):
     """
 
     name = "network"
-    _classify = False
 
     def __init__(
         self,
@@ -54,17 +56,22 @@ class PretrainedNetwork(ImageFeatures):
         *,
         size: int | None = None,
         revision: str | None = None,
+        first_token: bool = False,
         jobs: int = 1,
         cache: str | Path | None = None,
     ) -> None:
         self.model = model
         self.size = size  # type: ignore[assignment]
         self.revision = revision
+        self.first_token = first_token
         self.jobs = jobs
         self.cache = cache
 
     def _opened(self) -> Opened:
-        return open_network(locate_network(self.model, self.revision), self.size, self._classify)
+        return open_network(locate_network(self.model, self.revision), self.size, self._output())
+
+    def _output(self) -> str | tuple[str, ...]:
+        return "first token" if self.first_token else "features"
 
     def _settings(self) -> dict[str, Any]:
         source = locate_network(self.model, self.revision)
@@ -93,15 +100,45 @@ class PretrainedClassifier(PretrainedNetwork):
     """A pretrained network's probability for each of its own classes."""
 
     name = "network-classes"
-    _classify = True
 
     @property
     def classes(self) -> list[tuple[str, ...]]:
         """Every spelling of each class, its number first. Empty if there is no classifier."""
         return self._opened().classes
 
+    @property
+    def cut(self) -> float | None:
+        """Where a lone score begins to mean "present", if that is known."""
+        return 0.5 if self._opened().scale == "sigmoid" else None
+
+    def _output(self) -> str:
+        return "classes"
+
     def _describe(self, batch: NDArray[Any]) -> NDArray[np.float32]:
-        return softmax(super()._describe(batch), axis=1)
+        scores, scale = super()._describe(batch), self._opened().scale
+        if scale == "softmax":
+            return softmax(scores, axis=1)
+        return expit(scores) if scale == "sigmoid" else scores
+
+
+class TextMatcher(PretrainedNetwork):
+    """How well each text fits an image, for a network of images and text.
+
+    The texts' shares add up to 1. A lone text gets its logit.
+    """
+
+    name = "network-texts"
+
+    def __init__(self, model: str | Path, texts: tuple[str, ...], *, size: int | None = None):
+        super().__init__(model, size=size)
+        self.texts = texts
+
+    def _output(self) -> tuple[str, ...]:
+        return self.texts
+
+    def _describe(self, batch: NDArray[Any]) -> NDArray[np.float32]:
+        logits = super()._describe(batch)
+        return softmax(logits, axis=1) if len(self.texts) > 1 else logits
 
 
 def _as_picture(values: NDArray[Any]) -> Image.Image:

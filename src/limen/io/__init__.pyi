@@ -46,6 +46,7 @@ from ._staging import write_whole as write_whole
 from ._tables import TABLE_SUFFIXES as TABLE_SUFFIXES
 from ._tables import as_text as as_text
 from ._tables import find_column as find_column
+from ._tables import has_column as has_column
 from ._tables import read_table as read_table
 from ._tables import source_of as source_of
 from ._tables import with_spellings as with_spellings

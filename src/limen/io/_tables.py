@@ -178,6 +178,11 @@ def with_spellings(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return table.rename(columns=lambda column: spellings.get(name_key(column), column))
 
 
+def has_column(table: pd.DataFrame, name: str) -> bool:
+    """Say whether `find_column` would find it."""
+    return any(name_key(str(column)) == name_key(name) for column in table.columns)
+
+
 def find_column(table: pd.DataFrame, name: str) -> str:
     """Return the table's spelling of a column name, or list the columns that it has.
 

@@ -4,6 +4,7 @@ import lazy_loader
 
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 __all__ = [
-    "Curve", "Estimate", "ItemResponseFit", "aggregate_labels", "bradley_terry", "cost_from_counts",
-    "fit_curve", "fit_item_response", "shrink_counts",
+    "Consistency", "Curve", "Estimate", "ItemResponseFit", "Reliability", "Sensitivity",
+    "aggregate_labels", "bradley_terry", "cost_from_counts", "d_prime", "error_consistency",
+    "fit_curve", "fit_item_response", "reliability", "shrink_counts",
 ]  # fmt: skip

@@ -8,22 +8,17 @@ import numpy as np
 import pandas as pd
 
 from limen.errors import InputError
+from limen.measure._consistency import consistency_of
 from limen.measure._cost import Costly
 from limen.measure._images import measure_images, relative_log_time
 from limen.measure._levels import Profile, binned, chance_of, profile
 from limen.measure._observers import describe_observers, signal_class
 from limen.measure._pairs import bradley_terry
-from limen.measure._reliability import (
-    busiest,
-    error_consistency,
-    mean_consistency,
-    split_half,
-    stimulus_codes,
-)
+from limen.measure._reliability import split_half, stimulus_codes
 from limen.measure._stopping import allow_for_stopping, expected_shares, first_votes, stop_lead
 from limen.measure._thresholds import describe_thresholds, observer_thresholds
 from limen.measure._votes import aggregate_labels
-from limen.trials import CANNOT_TELL, split_alternatives
+from limen.trials import CANNOT_TELL, count_timeouts_as_wrong, split_alternatives
 
 ALL = "all"
 _MAX_SERIES = 6
@@ -66,8 +61,7 @@ def analyse(
 ) -> Analysis:
     """Analyse the main and catch trials of one kind of observer. `gold` is from `gold_records`."""
     if timeouts_wrong:
-        late = (trials["response"] == "") & (trials["truth"] != "")
-        trials = trials.assign(correct=trials["correct"].mask(late, 0.0))
+        trials = count_timeouts_as_wrong(trials)
     main = trials[trials["phase"] == "main"]
     observers = describe_observers(trials, main.dropna(subset="correct"), gold)
     flagged = observers["observer"][observers["guessing"] | observers["rushing"]]
@@ -159,12 +153,6 @@ def _study_measures(
     log_time = relative_log_time(scored, np.zeros(len(scored), dtype=np.intp))
     if (timed := np.isfinite(log_time)).any():
         reliability["time"] = _reliability(scored[timed], by, log_time[timed], seed)
-    most = busiest(scored)
-    kappa = error_consistency(
-        stimulus_codes(most, list(conditions)),
-        pd.factorize(most["observer"], sort=True)[0],
-        most["correct"].to_numpy(),
-    )
     each = scored.groupby("observer")["correct"].agg(["size", "mean"])
     return {
         "accuracy": scored["correct"].mean(),
@@ -174,7 +162,7 @@ def _study_measures(
         "best_observer_accuracy": each["mean"][each["size"] >= each["size"].median() / 2].max(),
         "signal": signal_class(scored),
         "reliability": reliability,
-        "error_consistency": mean_consistency(kappa),
+        "error_consistency": consistency_of(scored, conditions=conditions, seed=seed).figures,
     }
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 from scipy.stats import binom
 
+from limen.measure._detection import z_score
 from limen.trials import CANNOT_TELL, usual_signal
 
 FAST_MS = 200.0
@@ -82,7 +83,7 @@ def _performance(scored: pd.DataFrame) -> pd.DataFrame:
         said = (scored["response"] == signal).groupby(
             [scored["truth"] == signal, scored["observer"]]
         )
-        z = ndtri((said.sum() + 0.5) / (said.size() + 1))
+        z = pd.Series(z_score(said.sum(), said.size()), said.size().index)
         hits, false_alarms = z.xs(True), z.xs(False)
         result["d_prime"], result["bias"] = hits - false_alarms, -(hits + false_alarms) / 2
         return result

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from limen.measure._analysis import ALL, Analysis, Series, format_level
+from limen.measure._analysis import ALL, Analysis, Series, curve_table, format_level
 from limen.measure._gold import advise_on_gold
 from limen.measure._plots import draw_profiles
 from limen.measure._reliability import TARGET_RELIABILITY
-from limen.report import PALETTE, figure_uri, new_figure, render_page
+from limen.report import PALETTE, new_figure, render_page, save_figure
 
 _GALLERY = 7
 _OBSERVERS_LISTED = 40
@@ -41,9 +42,12 @@ def advise(summary: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def render_analysis(
-    analysis: Analysis, summary: dict[str, Any], thumbnail: Callable[[str], str | None]
+    analysis: Analysis,
+    summary: dict[str, Any],
+    thumbnail: Callable[[str], str | None],
+    folder: Path,
 ) -> str:
-    """Return the page. `thumbnail` gives an image's data URI, or None if it is not at hand."""
+    """Return the page, and save its figures. `thumbnail` gives an image's data URI, or None."""
     tables = analysis.tables
 
     def gallery(rows: pd.DataFrame, caption: Callable[[Any], str]) -> list[dict[str, Any]]:
@@ -64,7 +68,10 @@ def render_analysis(
         ranked = tables["annotations"].sort_values("accuracy", kind="stable")
         galleries["Hardest images"] = gallery(ranked, accuracy)
         galleries["Easiest images"] = gallery(ranked[::-1], accuracy)
-        histogram = _histogram(ranked)
+        figure, axes = new_figure(size=(6.2, 2.8))
+        draw_accuracies(axes, ranked)
+        behind = ranked[["image", *summary["by"], "accuracy_raw", "accuracy"]]
+        histogram = save_figure(folder, "images", figure, behind)
     elif "labels" in tables:
         ranked = tables["labels"].sort_values("confidence", kind="stable")
         for title, rows in (("Least certain labels", ranked), ("Most certain", ranked[::-1])):
@@ -83,7 +90,7 @@ def render_analysis(
         s=summary,
         advice=advise(summary),
         conditions=[
-            _condition([one for one in analysis.series if one.condition == name])
+            _condition([one for one in analysis.series if one.condition == name], folder)
             for name in conditions
         ],
         galleries=galleries,
@@ -96,19 +103,16 @@ def render_analysis(
     )
 
 
-def _condition(series: list[Series]) -> dict[str, Any]:
+def _condition(series: list[Series], folder: Path) -> dict[str, Any]:
     name = series[0].condition
-    named = {one.subset or ("all trials" if one.truth == ALL else one.truth): one for one in series}
-    plot = None
+    named, plot = _named(series), None
     if name:
-        by_class = {key: one for key, one in named.items() if not one.subset}
-        panels = [by_class, {key: one for key, one in named.items() if one.subset}]
+        panels = [[one for one in series if bool(one.subset) == split] for split in (False, True)]
         panels = [panel for panel in panels if panel]
         figure, _ = new_figure(1, len(panels), size=(2.0 + 4.2 * len(panels), 3.8))
         for axes, panel in zip(figure.axes, panels, strict=True):
-            lines = {key: (panel[key].profile, c) for key, c in zip(panel, cycle(PALETTE))}
-            draw_profiles(axes, lines, name, corrected=False)
-        plot = figure_uri(figure)
+            draw_series(axes, panel)
+        plot = save_figure(folder, f"accuracy_by_{name}", figure, curve_table(series))
     return {
         "name": name,
         "plot": plot,
@@ -123,11 +127,21 @@ def _condition(series: list[Series]) -> dict[str, Any]:
     }
 
 
-def _histogram(annotations: pd.DataFrame) -> str:
-    figure, axes = new_figure(size=(6.2, 2.8))
+def _named(series: list[Series]) -> dict[str, Series]:
+    return {one.subset or ("all trials" if one.truth == ALL else one.truth): one for one in series}
+
+
+def draw_series(axes: Any, series: list[Series]) -> None:
+    """Draw lines of accuracy along one condition."""
+    named = _named(series)
+    lines = {key: (named[key].profile, colour) for key, colour in zip(named, cycle(PALETTE))}
+    draw_profiles(axes, lines, series[0].condition, corrected=False)
+
+
+def draw_accuracies(axes: Any, annotations: pd.DataFrame) -> None:
+    """Draw the histogram of the images' accuracies."""
     span = (max(0.0, annotations[["accuracy_raw", "accuracy"]].min(axis=None) - 0.01), 1.0)
     axes.hist(annotations["accuracy_raw"], bins=40, range=span, color="#c3c9d1", label="raw share")
     axes.hist(annotations["accuracy"], bins=40, range=span, histtype="step", lw=1.6, label="shrunk")
     axes.set(xlabel="Accuracy", ylabel="Images")
     axes.legend(frameon=False)
-    return figure_uri(figure)

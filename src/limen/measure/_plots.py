@@ -42,7 +42,7 @@ def draw_profiles(
         axes.set_xscale("log")
         axes.minorticks_off()
     if not numeric:
-        axes.set_xticks(range(len(names)), names, rotation=30 * (len(names) > 5))
+        axes.set_xticks(range(len(names)), names, rotation=30 if len(names) > 5 else 0)
         axes.set_xlim(-0.5, len(names) - 0.5)
     elif len(names) <= 8 and np.diff(names).min(initial=np.inf) > np.ptp(names) / 40:
         axes.set_xticks(names, map(format_level, names))

@@ -1,31 +1,78 @@
-"""How far a study's per-image measures would recur, and how alike its observers' errors are."""
+"""How far a study's per-image measures would recur."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from numpy.typing import ArrayLike
 
 from limen.arrays import Floats
+from limen.errors import InputError
 from limen.measure._shrinkage import Codes
 
 TARGET_RELIABILITY = 0.8
 
 _SPLITS = 30
-_MIN_SHARED = 10
-_MAX_OBSERVERS = 1000
 
 
 @dataclass(frozen=True)
 class Reliability:
-    """`split_half` is the correlation between two halves; `full`, that expected of a rerun."""
+    """How far a measure of each image would recur with other observers.
+
+    Parameters
+    ----------
+    split_half : float
+        The correlation between two halves of the observers.
+    full : float
+        The correlation to expect between the whole study and a rerun.
+    judgments : float
+        The judgments of an image, on average.
+    needed, more : int or None
+        The judgments an image for `full` to reach 0.8, and how many more that is in all. None if no
+        number would do.
+    """
 
     split_half: float
     full: float
-    judgments: float  # an image, on average
-    needed: int | None  # judgments an image for `full` to reach 0.8; None if none would do
-    more: int | None  # further judgments in the whole study
+    judgments: float
+    needed: int | None
+    more: int | None
+
+
+def reliability(
+    values: ArrayLike, images: ArrayLike, observers: ArrayLike, *, seed: int = 0
+) -> Reliability:
+    """Give the split-half reliability of each image's mean value.
+
+    Parameters
+    ----------
+    values : array-like of shape (n_trials,)
+        What each trial measured, such as whether it was right. NaN is passed over.
+    images, observers : array-like of shape (n_trials,)
+        What was shown, and to whom.
+    seed : int
+        For the random halves.
+
+    Returns
+    -------
+    Reliability
+
+    Examples
+    --------
+    >>> reliability([1, 1, 0, 0, 1, 1], list("aabbcc"), list("pqpqpq")).full
+    1.0
+    """
+    measured = np.asarray(values, float)
+    if measured.ndim != 1 or not measured.shape == np.shape(images) == np.shape(observers):
+        raise InputError("Give one value, one image and one observer for each trial.")
+    if not (known := np.isfinite(measured)).any():
+        raise InputError("No trial has a value.")
+    image, observer = (
+        pd.factorize(np.asarray(names)[known], sort=True, use_na_sentinel=False)[0]
+        for names in (images, observers)
+    )
+    return split_half(image, observer, measured[known], seed=seed)
 
 
 def correlation(first: Floats, second: Floats) -> float:
@@ -71,40 +118,3 @@ def split_half(image: Codes, observer: Codes, values: Floats, *, seed: int = 0) 
 def stimulus_codes(trials: pd.DataFrame, conditions: list[str]) -> Codes:
     """Number each combination of an image and the conditions that it was shown under."""
     return trials.groupby(["image", *conditions], dropna=False).ngroup().to_numpy()
-
-
-def error_consistency(stimulus: Codes, observer: Codes, is_right: Floats) -> Floats:
-    """Return Cohen's κ of right and wrong answers for each pair of observers (Geirhos et al. 2020).
-
-    Each pair is compared on the stimuli that both saw; a repeated stimulus counts by its mean.
-    κ is NaN on the diagonal, with fewer than ten shared stimuli, and when neither ever errs.
-    """
-    means = pd.Series(is_right).groupby([observer, stimulus]).mean()
-    where = tuple(means.index.get_level_values(level).to_numpy() for level in (0, 1))
-    right, seen = (sparse.csr_array((v, where)) for v in (means.to_numpy(), np.ones(len(means))))
-    shared = (seen @ seen.T).toarray()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        accuracy = (right @ seen.T).toarray() / shared
-        beyond_chance = (right @ right.T).toarray() / shared - accuracy * accuracy.T
-        kappa = 2 * beyond_chance / (accuracy + accuracy.T - 2 * accuracy * accuracy.T)
-    kappa[(shared < _MIN_SHARED) | np.eye(len(kappa), dtype=bool)] = np.nan
-    return kappa
-
-
-def busiest(trials: pd.DataFrame) -> pd.DataFrame:
-    """Return the trials of the 1,000 observers who did most, which bounds the number of pairs."""
-    counts = trials.groupby("observer").size()
-    return trials[trials["observer"].isin(counts.nlargest(_MAX_OBSERVERS).index)]
-
-
-def mean_consistency(kappa: Floats) -> dict[str, float]:
-    """Return the mean κ over pairs of observers, with a 95% jackknife interval over observers."""
-    known = np.isfinite(kappa)
-    sums, counts = np.where(known, kappa, 0.0).sum(axis=1), known.sum(axis=1)
-    sums, counts = sums[counts > 0], counts[counts > 0]
-    mean = sums.sum() / counts.sum() if len(counts) else math.nan
-    half = math.nan
-    if len(counts) > 3 and counts.sum() > 2 * counts.max():
-        without = (sums.sum() - 2 * sums) / (counts.sum() - 2 * counts)
-        half = 1.96 * math.sqrt((len(counts) - 1) * without.var())
-    return {"kappa": mean, "low": mean - half, "high": mean + half, "pairs": counts.sum() // 2}

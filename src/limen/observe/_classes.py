@@ -26,7 +26,7 @@ def read_classes(path: PathLike | None) -> dict[str, str] | None:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoreReading:
     """How a model's scores become scores for the study's `answers`, which may be unknown."""
 
     answers: list[str]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import PathLike, leave_out, read_images, use_only, use_rows
+from limen.io import PathLike, find_column, has_column, leave_out, read_images, use_only, use_rows
 from limen.report import locate
 from limen.trials import (
     CANNOT_TELL,
@@ -17,6 +17,8 @@ from limen.trials import (
     Trials,
     as_trials,
     class_trials,
+    condition_values,
+    count_timeouts_as_wrong,
     forced_choice_trials,
     images_shown,
     join_alternatives,
@@ -29,10 +31,11 @@ from limen.trials import (
 )
 
 _DESIGN = ["image", "truth", "alternatives", "paradigm", "picks_image"]
+_ANSWERED = ["observer", "response", "correct", "chance", "trial", "phase", "margin", "guessed"]
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrialPlan:
     """`trials` has `shared` where people took the trial too. `files` gives each image's file."""
 
     trials: pd.DataFrame
@@ -65,37 +68,50 @@ def make_plan(
     condition: str | None,
     alternatives: int | None,
     present: str | None,
+    timeouts_wrong: bool,
     seed: int,
     jobs: int | None,
-) -> Plan:
+) -> TrialPlan:
     """Plan from people's `trials` or `counts` if there are any, and else from the answer `key`."""
     sought = choose_present([] if key is None else sorted(key["truth"].unique()), present)
     source = trials or counts
+    if key is not None and condition is not None and has_column(key, condition):
+        condition = find_column(key, condition)
+    if condition in (*_DESIGN, *_ANSWERED):
+        raise InputError(f"'{condition}' has a meaning of its own, and cannot be a condition.")
     if source is None:
         if key is None:
             raise InputError(
                 "Give the right answers with --labels, or people's with --trials or --counts."
             )
-        if condition not in (None, "level"):
-            raise InputError("Without --trials, the only condition is the labels' column 'level'.")
-        return _of_readable(
+        if condition is not None:
+            key = key.assign(level=_values(key, condition))
+        plan = _of_readable(
             folder,
             listed,
             key,
             lambda _, key: plan_from_labels(key, alternatives, sought, seed),
             jobs,
         )
+        if condition is None or not plan.conditions:
+            return plan
+        renamed = plan.trials.rename(columns={"level": condition})
+        return replace(plan, trials=renamed, conditions=[condition])
     if trials is not None and counts is not None:
         raise InputError("Give people's answers once: with --trials, or with --counts.")
     if alternatives is not None:
         raise InputError("Models take the trials that people took, so drop --alternatives.")
     notes: list[str] = []
+    # A condition that the labels hold is joined to the trials, unless they have their own.
+    own = None if key is not None and condition in key else condition
     if counts is None:
-        read = read_trials(source, layout, also=[condition] if condition else [])
+        read = read_trials(source, layout, also=[own] if own else [])
     else:
-        read, notes = _read_counted(counts, condition, listed, key, seed)
+        read, notes = _read_counted(counts, own, listed, key, seed)
+    if timeouts_wrong:
+        read = replace(read, table=count_timeouts_as_wrong(read.table))
 
-    def make(listed: list[str], key: pd.DataFrame | None) -> Plan:
+    def make(listed: list[str], key: pd.DataFrame | None) -> TrialPlan:
         return plan_from_people(source, read, condition, folder, listed, key, sought, seed)
 
     plan = _of_readable(folder, listed, key, make, jobs)
@@ -108,13 +124,19 @@ def make_plan(
     return replace(plan, notes=notes + plan.notes, left_out=read.left_out | plan.left_out)
 
 
+def _values(key: pd.DataFrame, condition: str) -> pd.Series:
+    if condition == "level":
+        return key["level"]
+    return condition_values(key, find_column(key, condition))
+
+
 def _of_readable(
     folder: Path,
     listed: list[str],
     key: pd.DataFrame | None,
-    make: Callable[[list[str], Any], Plan],
+    make: Callable[[list[str], Any], TrialPlan],
     jobs: int | None,
-) -> Plan:
+) -> TrialPlan:
     """Plan again without the images that cannot be read, so that every model has the same ones."""
     plan, checked = make(listed, key), set[str]()
     left_out: dict[str, str] = {}
@@ -127,7 +149,7 @@ def _of_readable(
             key = None if key is None else key[~key["image"].isin(left_out)]
             plan = make([name for name in listed if name not in left_out], key)
     leave_out({*listed} - {*plan.files.values(), *left_out}, "in no trial")
-    notes = [f"Images that cannot be read: {len(left_out):,}."] * bool(left_out)
+    notes = [f"Images that cannot be read: {len(left_out):,}."] if left_out else []
     return replace(plan, notes=plan.notes + notes, left_out=left_out)
 
 
@@ -140,7 +162,8 @@ def _read_counted(
         "Counts do not say who answered, so there is no error consistency, and the intervals do "
         "not allow for differences between people."
     ]
-    notes += [f"Rows with no judgment: {counts.unjudged:,}."] * bool(counts.unjudged)
+    if counts.unjudged:
+        notes.append(f"Rows with no judgment: {counts.unjudged:,}.")
     truth = counts.truth
     if key is not None:
         files = pd.Series(locate(list(counts.table["image"]), listed))
@@ -158,7 +181,7 @@ def _read_counted(
 
 def plan_from_labels(
     key: pd.DataFrame, alternatives: int | None, present: str | None, seed: int
-) -> Plan:
+) -> TrialPlan:
     """Show each labelled image alone or, with several `alternatives`, among distractors."""
     if alternatives is None:
         alternatives = 3 if "face_visible" in key and key["truth"].nunique() > 1 else 1
@@ -172,7 +195,7 @@ def plan_from_labels(
         trials = forced_choice_trials(key, present, alternatives, np.random.default_rng(seed))
     conditions = ["level"] if trials["level"].nunique() > 1 else []
     files = {name: name for name in images_shown(trials)}
-    return Plan(trials[_DESIGN + conditions].assign(shared=False), files, conditions)
+    return TrialPlan(trials[_DESIGN + conditions].assign(shared=False), files, conditions)
 
 
 def plan_from_people(
@@ -184,7 +207,7 @@ def plan_from_people(
     key: pd.DataFrame | None,
     present: str | None,
     seed: int,
-) -> Plan:
+) -> TrialPlan:
     """Take each distinct trial of the people's, on the images in `key` if there is one.
 
     Levels in `key` that nobody saw get new trials, so that a model's curve can go further.
@@ -199,7 +222,9 @@ def plan_from_people(
         raise InputError(f"{source}: no trial has both a response and a right answer (truth).")
     if (people["picks_image"] & (people["image"] != people["truth"])).any():
         raise InputError(f"{source}: a line-up needs a face matcher. See limen audit.")
-    set_aside["no answer or no truth"] = len(main) - len(people)
+    unscored = main[main["correct"].isna()]
+    set_aside["time-outs"] = int(((unscored["response"] == "") & (unscored["truth"] != "")).sum())
+    set_aside["no answer or no truth"] = len(unscored) - set_aside["time-outs"]
     cells = images_shown(people)
     usable = set(listed if key is None else key["image"])
     located = dict(zip(cells, locate(cells, listed), strict=True))
@@ -216,11 +241,18 @@ def plan_from_people(
     absent = "not in the folder" if key is None else "not labelled"
     set_aside[f"images that are unreadable or {absent}"] = int((~at_hand).sum())
     people, conditions = people[at_hand], list(read.conditions)
+    if key is not None and condition is not None and condition in key:
+        if condition not in conditions:
+            values = _values(key, condition)
+            people = people.assign(
+                **{condition: people["image"].map(files).map(values.set_axis(key["image"]))}
+            )
+        conditions = list(dict.fromkeys([condition, *conditions]))
     if key is not None and "level" not in conditions and key["level"].nunique() > 1:
         people = people.assign(
             level=people["image"].map(files).map(key.set_index("image")["level"])
         )
-        conditions.insert(bool(condition), "level")
+        conditions.insert(1 if condition else 0, "level")
     trials = _distinct(people, conditions)
     notes = [f"Trials left out for {cause}: {n:,}." for cause, n in set_aside.items() if n]
     if key is not None and conditions[:1] == ["level"]:
@@ -237,7 +269,9 @@ def plan_from_people(
             notes.append("Models also took the levels that nobody saw; only the curves use those.")
     if len(conditions) > 1:
         notes.append(f"Pooled over {', '.join(conditions[1:])}. Choose a value with --where.")
-    return Plan(trials, files, conditions, people.reset_index(drop=True), notes, unsaid | set_aside)
+    return TrialPlan(
+        trials, files, conditions, people.reset_index(drop=True), notes, unsaid | set_aside
+    )
 
 
 def _distinct(people: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:

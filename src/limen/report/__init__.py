@@ -3,4 +3,4 @@
 import lazy_loader
 
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
-__all__ = ["PALETTE", "figure_uri", "image_uri", "new_figure", "render_page", "write_report"]
+__all__: list[str] = []

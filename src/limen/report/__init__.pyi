@@ -1,8 +1,12 @@
+from ._figures import FIGURES as FIGURES
 from ._figures import PALETTE as PALETTE
+from ._figures import draw_on as draw_on
 from ._figures import figure_uri as figure_uri
 from ._figures import image_uri as image_uri
 from ._figures import new_figure as new_figure
 from ._figures import plot_html as plot_html
+from ._figures import save_figure as save_figure
+from ._pages import notebook_html as notebook_html
 from ._pages import plain_data as plain_data
 from ._pages import render_page as render_page
 from ._pages import write_report as write_report

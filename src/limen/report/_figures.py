@@ -3,42 +3,35 @@
 import base64
 import copy
 import io
+import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from limen.io import encode_png
+from limen.io import encode_png, write_table
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+#: The subfolder that holds a report's figures.
+FIGURES = "figures"
 # Okabe and Ito's colours, which stay distinct under the common colour-vision deficiencies.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 # At this width, ten-point labels are about twelve pixels high on a phone.
 _PHONE_INCHES = 4.0
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (7.0, 4.0), **sharing: Any
 ) -> tuple["Figure", Any]:
-    """Make a figure in the reports' theme, outside pyplot's global state.
-
-    Parameters
-    ----------
-    rows, columns : int
-        The grid of panels.
-    size : (width, height)
-        In inches.
-    **sharing
-        For `Figure.subplots`, such as `sharex` or `squeeze`.
-
-    Returns
-    -------
-    figure : matplotlib.figure.Figure
-    axes : Axes, or an array of them
-    """
+    """Make a figure and its axes in the reports' theme, outside pyplot. `size` is in inches."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=size, layout="constrained")
@@ -51,28 +44,49 @@ def new_figure(
     return figure, axes
 
 
+def save_figure(folder: Path, name: str, figure: "Figure", table: "pd.DataFrame") -> str:
+    """Write `figures/NAME.svg`, and the table behind it as `figures/NAME.csv`. Return its URI."""
+    stem, svg = re.sub(r"[^\w-]+", "_", name)[:80], _svg(figure)
+    (folder / FIGURES).mkdir(exist_ok=True)
+    (folder / FIGURES / f"{stem}.svg").write_bytes(svg)
+    write_table(folder / FIGURES / f"{stem}.csv", table.round(6))
+    return _data_uri("image/svg+xml", svg)
+
+
 def figure_uri(figure: "Figure") -> str:
-    """Encode a figure for an `<img>`. Dollar signs in its labels stay plain text.
+    """Encode a figure for an `<img>`."""
+    return _data_uri("image/svg+xml", _svg(figure))
 
-    Parameters
-    ----------
-    figure : matplotlib.figure.Figure
 
-    Returns
-    -------
-    str
-        An SVG data URI.
-    """
+def _svg(figure: "Figure") -> bytes:
+    """Return the figure with its labels as text that can be edited."""
     from matplotlib import rc_context
+
+    keep_text_plain(figure)
+    buffer = io.BytesIO()
+    with rc_context({"svg.hashsalt": "limen", "svg.fonttype": "none"}):
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return _NOT_XML.sub(b"", buffer.getvalue())
+
+
+def keep_text_plain(artist: Any) -> None:
+    """Keep the dollar signs in a figure's or a panel's labels from being read as a formula."""
     from matplotlib.text import Text
 
-    for text in figure.findobj(Text):
+    for text in artist.findobj(Text):
         if "\\mathdefault" not in text.get_text():
             text.set_parse_math(False)
-    buffer = io.BytesIO()
-    with rc_context({"svg.hashsalt": "limen"}):
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return _data_uri("image/svg+xml", buffer.getvalue())
+
+
+def draw_on(ax: "Axes | None", draw: "Callable[[Axes], None]") -> "Axes":
+    """Draw on a user's axes or, as a notebook expects, on those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    draw(ax)
+    keep_text_plain(ax)
+    return ax
 
 
 def plot_html(figure: "Figure", alt: str) -> Markup:
@@ -92,17 +106,7 @@ def plot_html(figure: "Figure", alt: str) -> Markup:
 
 
 def image_uri(pixels: NDArray[np.uint8]) -> str:
-    """Encode a picture for an `<img>`.
-
-    Parameters
-    ----------
-    pixels : uint8 array of shape (height, width) or (height, width, 3)
-
-    Returns
-    -------
-    str
-        A PNG data URI.
-    """
+    """Encode a grey or RGB picture for an `<img>`."""
     return _data_uri("image/png", encode_png(pixels))
 
 

@@ -4,16 +4,22 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from markupsafe import escape
 
 from limen import __version__
+from limen.report._figures import figure_uri
 from limen.report._terms import terms_in
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 
 def _number(value: float | None, digits: int = 2) -> str:
@@ -73,40 +79,28 @@ def render_page(package: str, template: str, /, **context: Any) -> str:
     """Render a page. All text is escaped, and wide tables become cards on a phone.
 
     Templates extend `base.html`, fill its blocks `title` and `content`, and may use the filters
-    `number`, `interval` and `percent`.
-
-    Parameters
-    ----------
-    package : str
-        Such as "limen.audit".
-    template : str
-        A file in that package's `templates` folder.
-    **context
-        The template's variables.
-
-    Returns
-    -------
-    str
-        The HTML.
+    `number`, `interval` and `percent`. `template` is in the `templates` folder of `package`.
     """
     page = _environment(package).get_template(template).render(**context)
     return re.sub(r"(?s)<table([^>]*)>(.*?)</table>", _stackable, page)
 
 
 def write_report(folder: Path, html: str, data: Mapping[str, Any]) -> None:
-    """Write `report.html` and `report.json`.
-
-    Parameters
-    ----------
-    folder : Path
-        An existing folder.
-    html : str
-        The page.
-    data : mapping
-        The figures: dataclasses, arrays and plain values. An undefined number is saved as null.
-    """
+    """Write `report.html`, and `report.json`, in which an undefined number is null."""
     (folder / "report.html").write_text(html, encoding="utf-8", errors="backslashreplace")
     (folder / "report.json").write_text(json.dumps(plain_data(data), indent=1) + "\n")
+
+
+def notebook_html(
+    sentences: Iterable[str], table: "pd.DataFrame | None" = None, figure: "Figure | None" = None
+) -> str:
+    """Return what a result shows of itself in a notebook."""
+    parts = [f"<p>{escape(sentence)}</p>" for sentence in sentences]
+    if figure is not None:
+        parts.append(f'<img src="{figure_uri(figure)}" alt="The result\'s main figure">')
+    if table is not None:
+        parts.append(table.to_html(max_rows=12, index=False, float_format="{:.3f}".format))
+    return "\n".join(parts)
 
 
 def plain_data(value: Any) -> Any:

@@ -1,4 +1,5 @@
 from ._answer_key import read_answer_key as read_answer_key
+from ._conditions import condition_values as condition_values
 from ._counts import Counts as Counts
 from ._counts import as_trials as as_trials
 from ._counts import correct_counts as correct_counts
@@ -30,6 +31,7 @@ from ._read import TrialFormat as TrialFormat
 from ._read import Trials as Trials
 from ._read import read_trials as read_trials
 from ._select import account_for_trials as account_for_trials
+from ._select import count_timeouts_as_wrong as count_timeouts_as_wrong
 from ._select import select_trials as select_trials
 from ._simulated import SimulatedObserver as SimulatedObserver
 from ._simulated import simulated_ease as simulated_ease

@@ -16,10 +16,13 @@ _USUAL = ("level", "duration_ms", "condition")
 _RECORDED = re.compile(
     r"block|repeated|shown_px|input|source|seed|pair|role|confidence|score|label|correct|acc\w*"
     r"|staircase_level|threshold(_low|_high)?|stop_lead|shown_deg|distance_cm"
+    r"|judgments|cost|tied|(share|missed_by)_.*"
     r"|guessed|margin|spectrum_error|key|x|y|(face|target|source)_\w+|(session|recruiter|trial|time)\w*|.*\..*"
 )
 _MAX_VALUES = 20
 _MAX_RECOGNISED = 3
+# A counter may start again in each block, but levels taken in turn start again more often.
+_COUNTING = 0.88
 
 
 def choose_conditions(
@@ -48,7 +51,7 @@ def choose_conditions(
 def _was_varied(cells: pd.Series, table: pd.DataFrame) -> bool:
     if _RECORDED.fullmatch(str(cells.name)) or not 2 <= cells.nunique() <= _MAX_VALUES:
         return False
-    if len(cells) < 5 * cells.nunique():
+    if len(cells) < 5 * cells.nunique() or _counts_trials(cells, table["observer"]):
         return False
 
     def follows_from(*columns: str) -> bool:
@@ -58,6 +61,13 @@ def _was_varied(cells: pd.Series, table: pd.DataFrame) -> bool:
     if table["observer"].nunique() > 1 and follows_from("observer"):
         return False
     return bool(table["picks_image"].any()) or not follows_from("response", "truth")
+
+
+def _counts_trials(cells: pd.Series, observers: pd.Series) -> bool:
+    """Say whether a column goes up by one from most of an observer's trials to their next."""
+    numbers = pd.to_numeric(cells, errors="coerce")
+    steps = numbers.groupby(observers.to_numpy()).diff().dropna()
+    return bool((steps == 1).mean() > _COUNTING)
 
 
 def condition_values(raw: pd.DataFrame, name: str) -> pd.Series:

@@ -40,6 +40,12 @@ def select_trials(
     return table[kept], set_aside
 
 
+def count_timeouts_as_wrong(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the trials with each time-out that has a right answer scored as an error."""
+    late = (table["response"] == "") & (table["truth"] != "")
+    return table.assign(correct=table["correct"].mask(late, 0.0))
+
+
 def account_for_trials(
     source: PathLike,
     table: pd.DataFrame,

@@ -1,49 +1,30 @@
 """`limen annotate`: from a table of trials to measures of images, observers and conditions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from limen.errors import InputError
 from limen.io import IMAGE_SUFFIXES, PathLike, list_files, staged_folder, write_table
-from limen.labelling import read_gold
-from limen.measure import (
-    Costly,
-    Gold,
-    advise,
-    analyse,
-    analyse_counts,
-    analyse_questions,
-    gold_in_trials,
-    notes_on,
-    question_in_trials,
-    render_analysis,
-    render_counts,
-    render_questions,
-    usual_method,
-)
-from limen.options import shares
-from limen.report import thumbnails, write_report
-from limen.trials import (
-    Asked,
-    Question,
-    TrialFormat,
-    account_for_trials,
-    read_answers,
-    read_counts,
-    read_questions,
-    read_trials,
-    select_trials,
-)
+from limen.measure import Costly, Series, draw_accuracies, draw_series
+from limen.options import TRIALS, shares
+from limen.report import FIGURES, draw_on, notebook_html, thumbnails, write_report
+from limen.trials import Asked, TrialFormat, read_questions
+from limen.workflows._measure.annotation import Annotation
+from limen.workflows._memory import Table, hold_table, output
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS_TOLD = 12
 _TABLES = ("annotations", "labels", "scores", "pairs", "observers", "curves", "spans")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AnnotateResult:
     """What `annotate` wrote.
 
@@ -62,14 +43,64 @@ class AnnotateResult:
     out: Path
     tables: dict[str, pd.DataFrame]
     summary: dict[str, Any]
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str]
+    _series: list[Series] = field(repr=False)
+
+    @property
+    def sentences(self) -> list[str]:
+        """What was found, in words."""
+        summary = self.summary
+        counted = f"{summary['trials']:,} judgments of {summary['images']:,} images."
+        if summary["observers"] is not None:
+            counted = (
+                f"{summary['trials']:,} trials by {summary['observers']:,} "
+                f"{summary['observer_kind']} observers on {summary['images']:,} images."
+            )
+        return [counted, *self._findings(), *summary["advice"], *summary["notes"]]
+
+    def plot_curves(self, condition: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw accuracy along a condition, by default the first, on `ax` or on new axes."""
+        varied = list(dict.fromkeys(one.condition for one in self._series if one.condition))
+        if not varied or (condition or varied[0]) not in varied:
+            raise InputError(f"The conditions with a plot are: {', '.join(varied) or 'none'}.")
+        chosen = condition or varied[0]
+        lines = [one for one in self._series if one.condition == chosen and not one.subset]
+        return draw_on(ax, partial(draw_series, series=lines))
+
+    def plot_images(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the histogram of the images' accuracies, on `ax` or on new axes."""
+        if "annotations" not in self.tables:
+            raise InputError("Accuracy needs the right answers, in a column 'truth'.")
+        return draw_on(ax, partial(draw_accuracies, annotations=self.tables["annotations"]))
+
+    def _findings(self) -> Iterator[str]:
+        if "curves" in self.tables:
+            points = self.tables["curves"][self.tables["curves"]["subset"] == ""]
+            for point in points.itertuples() if len(points) <= _POINTS_TOLD else ():
+                level = f", {point.condition} {point.level}" if point.condition else ""
+                yield f"  Accuracy, {point.truth}{level}: {point.accuracy:.4f}"
+        for curve in self.summary.get("curves", ()):
+            if curve["truth"] == "all" and not curve["subset"]:
+                beyond = ", outside the levels tested" if curve["extrapolated"] else ""
+                yield (
+                    f"  Threshold in {curve['condition']}: {curve['threshold']:.4g} "
+                    f"({curve['threshold_low']:.4g} to {curve['threshold_high']:.4g}){beyond}"
+                )
+        for name, figures in self.summary.get("questions", {}).items():
+            agreement = figures.get("agreement", float("nan"))
+            alike = f"; two labellers agree {agreement:.0%} of the time" if agreement >= 0 else ""
+            yield f"  {name}: answers on {figures['images']:,} images{alike}"
+
+    def _repr_html_(self) -> str:
+        first = self.tables.get("annotations", next(iter(self.tables.values())))
+        return notebook_html(self.sentences, first)
 
 
-@shares()
+@shares(TRIALS)
 def annotate(
-    trials: PathLike,
+    trials: Table,
     *,
-    out: PathLike,
+    out: PathLike | None = None,
     counts: bool = False,
     by: Sequence[str] = (),
     conditions: Sequence[str] | None = None,
@@ -96,8 +127,8 @@ def annotate(
     ----------
     trials : path
         A table of trials, an export of Label Studio, CVAT or MTurk, or a folder of either.
-    out : folder
-        The folder to write.
+    out : folder, optional
+        The folder to write. By default a temporary one, which lasts until Python ends.
     counts : bool
         Whether the table has one row an image in place of trials: with `correct` and `judgments`,
         or with the votes for each class and perhaps a `truth`.
@@ -119,8 +150,6 @@ def annotate(
         The accuracy that defines a threshold; the curve's midpoint by default.
     observer_kind : {"human", "model", "simulated"}, optional
         Whose trials to use; people by default. Kinds are never pooled.
-    timeouts_wrong : bool
-        Whether a time-out counts as a wrong answer.
     keep_mistimed : bool
         Use trials with faulty timing.
     drop_flagged : bool
@@ -140,109 +169,52 @@ def annotate(
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> _ = Path("votes.csv").write_text("observer,image,response\\na,1,cat\\nb,1,cat\\nc,1,dog")
-    >>> annotate("votes.csv", out="votes", method="majority").tables["labels"]["label"].tolist()
+    >>> import pandas as pd
+    >>> said = ["cat", "cat", "dog"]
+    >>> votes = pd.DataFrame({"observer": [1, 2, 3], "image": "a", "response": said})
+    >>> annotate(votes, method="majority").tables["labels"]["label"].tolist()
     ['cat']
     """
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold is an accuracy between 0 and 1, not {threshold:g}.")
     if (gold is None) != (release is None) or (target is not None and gold is None):
         raise InputError("--gold needs --release, whose key names the originals, and the reverse.")
-    beside = Path(trials).parent / "images"
+    source, folder = hold_table(trials, "trials"), output(out, "annotations")
+    beside = Path(source).parent / "images"
     if images is None and beside.is_dir() and list_files(beside, IMAGE_SUFFIXES):
         images = beside
-    thumbnail = thumbnails(None if images is None else Path(images))
-    layout, asked = layout or TrialFormat(), read_questions(questions) if questions else []
-
-    def gold_for(questions: Sequence[Question]) -> Gold | None:
-        return (
-            None if gold is None or release is None else read_gold(release, gold, questions, target)
-        )
-
-    stale = [*(f"{name}.csv" for name in _TABLES), "questions"]
-    inputs = [trials, *filter(None, [gold])]
-    with staged_folder(out, force=force, inputs=inputs, replaces=stale) as stage:
-        if (Path(out) / "key.csv").exists():
+    annotation = Annotation(
+        layout=layout or TrialFormat(),
+        thumbnail=thumbnails(None if images is None else Path(images)),
+        by=by,
+        conditions=conditions,
+        method=method,
+        cost_from=cost_from,
+        costly=costly,
+        threshold=threshold,
+        observer_kind=observer_kind,
+        timeouts_wrong=timeouts_wrong,
+        keep_mistimed=keep_mistimed,
+        drop_flagged=drop_flagged,
+        asked=read_questions(questions) if questions else [],
+        gold=gold,
+        release=release,
+        target=target,
+        seed=seed,
+    )
+    stale = [*(f"{name}.csv" for name in _TABLES), "questions", FIGURES]
+    inputs = [source, *filter(None, [gold])]
+    with staged_folder(folder, force=force, inputs=inputs, replaces=stale) as stage:
+        if (folder / "key.csv").exists():
             raise InputError(f"{out}: holds a release's own report. Choose another --out.")
-        if counts:
-            needs_trials = (by, conditions, threshold, drop_flagged, gold, questions)
-            if any(needs_trials) or cost_from != "accuracy" or layout != TrialFormat():
-                raise InputError("With --counts, only --images, --costly and --seed apply.")
-            tables, facts = analyse_counts(read_counts(trials), costly=costly, seed=seed)
-            facts = {"format_version": 1, **facts, "costly": costly}
-            for name, content in tables.items():
-                write_table(stage / f"{name}.csv", content.round(6))
-            write_report(stage, render_counts(tables, facts, thumbnail), facts)
-            return AnnotateResult(Path(out), tables, facts)
-        names_columns = replace(layout, where={}) != TrialFormat()
-        answers = read_answers(trials, asked, where=layout.where, tools=not names_columns)
-        if answers is not None and answers.from_a_tool:
-            write_table(stage / "answers.csv", answers.as_trials())
-            trials, layout = stage / "answers.csv", TrialFormat(rt_unit="ms")
-        select = partial(select_trials, kind=observer_kind, keep_mistimed=keep_mistimed)
-        split: list[str] = []
-        left_out: dict[str, str] = {}
-        others: dict[str, int] = {}
-        if answers is not None and not answers.is_plain:
-            if by or conditions or threshold or names_columns:
-                raise InputError(
-                    f"{answers.source}: has several questions. To analyse one by its conditions, "
-                    "or to name columns, choose it with --where question=NAME."
-                )
-            table, set_aside = select(answers.table)
-            method = method or usual_method(table)
-            known = gold_for(answers.questions)
-            analysis, details = analyse_questions(
-                answers, table, known, method=method, drop_flagged=drop_flagged
-            )
-            (stage / "questions").mkdir()
-            for name, votes in details.items():
-                write_table(stage / "questions" / f"{name}.csv", votes.round(6))
-        else:
-            read = read_trials(trials, layout, conditions=conditions, also=by)
-            table, set_aside = select(read.table)
-            method = method or usual_method(table)
-            left_out, others = read.left_out, read.set_aside
-            split = list(read.conditions[: len({name.casefold() for name in by})])
-            main = table[table["phase"] == "main"]
-            varied = [c for c in read.conditions if c in split or main[c].nunique(dropna=False) > 1]
-            question = next(iter(answers.questions if answers else asked), None)
-            question = question or question_in_trials(table)
-            known = gold_for([question])
-            records, figures = gold_in_trials(table, question, known, method, drop_flagged)
-            analysis = analyse(
-                table,
-                conditions=varied,
-                by=split,
-                method=method,
-                cost_from=cost_from,
-                costly=costly,
-                threshold=threshold,
-                timeouts_wrong=timeouts_wrong,
-                drop_flagged=drop_flagged,
-                seed=seed,
-                gold=records,
-            )
-            analysis.summary.update({"gold": figures} if figures else {})
-        summary = {"format_version": 1, **analysis.summary, "set_aside": set_aside, "by": split}
-        summary |= {"not_trials": others, "left_out": left_out}
-        dropped = summary["flagged"] if drop_flagged else ()
-        account_for_trials(trials, table, set_aside, dropped=dropped, timeouts_count=timeouts_wrong)
-        if answers is not None and answers.from_a_tool:
-            answers.account_for(dropped)
-        summary |= {"cost_from": cost_from, "costly": costly}
-        summary["advice"] = [sentence for _, sentence in advise(summary)]
-        summary["notes"] = (answers.notes() if answers else []) + notes_on(
-            summary, known, timeouts_wrong=timeouts_wrong, drop_flagged=drop_flagged
-        )
-        if summary["observer_kind"] != "human":
-            for name in {"annotations", "labels"} & set(analysis.tables):
-                analysis.tables[name]["observer_kind"] = summary["observer_kind"]
-        for name, content in analysis.tables.items():
+        found, page = annotation.of_counts(source) if counts else annotation.of_table(source, stage)
+        for name, content in found.tables.items():
             write_table(stage / f"{name}.csv", content.round(6))
-        if "questions" in summary:
-            write_report(stage, render_questions(analysis, summary), summary)
-        else:
-            write_report(stage, render_analysis(analysis, summary, thumbnail), summary)
-    return AnnotateResult(Path(out), analysis.tables, summary, left_out)
+        write_report(stage, page, found.summary)
+    return AnnotateResult(
+        out=folder,
+        tables=found.tables,
+        summary=found.summary,
+        left_out=found.summary.get("left_out", {}),
+        _series=found.series,
+    )

@@ -1,22 +1,20 @@
 """The report of `limen observe`."""
 
 from collections.abc import Callable, Mapping
-from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from limen.measure._analysis import format_level
-from limen.measure._plots import draw_profiles
-from limen.measure._versus import PEOPLE_RIGHT, Versus
-from limen.report import PALETTE, figure_uri, new_figure, render_page
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from limen.measure import format_level
+from limen.observe._plots import draw_accuracy, draw_kappa, draw_overlap
+from limen.observe._shared_errors import ALL, comparison_name
+from limen.observe._versus import PEOPLE_RIGHT, Versus
+from limen.report import new_figure, render_page, save_figure
 
 _GALLERY = 21
 
 
 def conclude(summary: Mapping[str, Any]) -> list[str]:
-    """Return a sentence for each observer, and one for each model beside people."""
+    """Return a sentence for each observer, for each model beside people, and on errors."""
     sentences = []
     for name, own in summary["observers"].items():
         sentence = f"{name}: {own['accuracy']:.1%} right ({own['corrected']:z.2f} corrected)"
@@ -30,6 +28,13 @@ def conclude(summary: Mapping[str, Any]) -> list[str]:
             + (f"threshold gap {_estimate(gap)}; " if gap else "")
             + f"images that they get right and it does not: {beside['missed']:,}."
         )
+    for row in summary["consistency"]:
+        if row["level"] == ALL:
+            found = "κ = {kappa:z.2f} ({low:z.2f} to {high:z.2f})".format(**row)
+            sentences.append(
+                f"Error consistency of {comparison_name(row['first'], row['second'])}: "
+                f"{'too few errors to estimate' if row['too_few'] else found}."
+            )
     return sentences
 
 
@@ -37,27 +42,17 @@ def _estimate(estimate: Mapping[str, float]) -> str:
     return "{value:.3g} ({low:.3g} to {high:.3g})".format(**estimate)
 
 
-def draw_versus(versus: Versus, axis_title: str) -> "Figure":
-    """Return everyone's accuracy on one plot, corrected for chance. People are drawn in black."""
-    figure, axes = new_figure(size=(7.2, 4.4))
-    colours = cycle(PALETTE[:-1])
-    lines = {
-        name: (fitted, "#1c2430" if name == versus.summary["people"] else next(colours))
-        for name, fitted in versus.profiles.items()
-    }
-    axes.axhline(0, color="#9aa3ae", linewidth=1)
-    draw_profiles(axes, lines, axis_title, corrected=True)
-    axes.set_ylim(top=1.03)
-    return figure
-
-
-def render_versus(
-    versus: Versus,
-    summary: Mapping[str, Any],
-    figure: "Figure",
-    thumbnail: Callable[[str], str | None],
-) -> str:
-    """Return the page. `thumbnail` gives an image's data URI."""
+def render_versus(versus: Versus, thumbnail: Callable[[str], str | None], folder: Path) -> str:
+    """Return the page, and save its figures. `thumbnail` gives an image's data URI."""
+    summary, plots = versus.summary, {}
+    drawings = {"curves": (draw_accuracy, versus.curves, (7.2, 4.4))}
+    if len(versus.errors.pairs):
+        drawings["overlap"] = draw_overlap, versus.errors.pairs, (5.6, 5.2)
+        drawings["kappa"] = draw_kappa, versus.errors.table, (7.2, 4.0)
+    for name, (draw, table, size) in drawings.items():
+        figure, axes = new_figure(size=size)
+        draw(axes, versus)
+        plots[name] = save_figure(folder, name, figure, table)
     missed = [
         row
         | {"uri": thumbnail(row["image"])}
@@ -70,10 +65,11 @@ def render_versus(
         for point in fitted.points.to_dict("records")
     ]
     return render_page(
-        "limen.measure",
+        "limen.observe",
         "observe.html",
         s=summary,
-        plot=figure_uri(figure),
+        plots=plots,
+        comparison_name=comparison_name,
         points=points,
         missed=missed,
         n_missed=len(versus.missed),

@@ -7,36 +7,54 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
 
 from limen.arrays import Floats
 from limen.errors import InputError
-from limen.measure._curves import summarise
-from limen.measure._images import measure_images
-from limen.measure._levels import Profile, accuracy_points, binned, profile
-from limen.measure._reliability import (
-    busiest,
+from limen.measure import (
+    MIN_ERRORS,
+    Profile,
+    accuracy_points,
+    binned,
     correlation,
-    error_consistency,
-    mean_consistency,
-    split_half,
-    stimulus_codes,
+    measure_images,
+    profile,
+    reliability,
+    summarise,
 )
+from limen.observe._shared_errors import SharedErrors, shared_errors
+from limen.stats import percentile_interval
 
 #: People get an image right if its raw and its shrunk accuracy both reach this.
 PEOPLE_RIGHT = 0.8
 
+_RESAMPLES = 500
+_NO_CORRELATION = {"value": math.nan, "low": math.nan, "high": math.nan}
 _PEOPLE = {"human": "people", "simulated": "simulated observers"}
 RESERVED_NAMES = tuple(_PEOPLE.values())
 
 
 @dataclass(frozen=True)
 class Versus:
-    """`profiles` holds each line of the plot, and `summary` what `report.json` holds."""
+    """`profiles` holds each line of the plot, and `summary` what `report.json` holds.
+
+    `easy` has the images that people get right, with a column `missed_by_NAME` for each model.
+    """
 
     profiles: dict[str, Profile]
-    missed: pd.DataFrame
+    errors: SharedErrors
+    easy: pd.DataFrame
     summary: dict[str, Any]
+
+    @property
+    def missed(self) -> pd.DataFrame:
+        """The images that people get right and some model does not, the easiest first."""
+        return self.easy[self.easy.filter(like="missed_by_").any(axis=1)]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The points of every line."""
+        points = pd.concat({n: p.points for n, p in self.profiles.items()}, names=["observer"])
+        return points.reset_index("observer").reset_index(drop=True)
 
 
 def compare_observers(
@@ -78,29 +96,28 @@ def compare_observers(
         "rising": rising,
     }
     summary |= {"people": crowd, "observers": observers, "comparisons": {}}
+    shared = {n: part if people is None else part[part["shared"]] for n, part in models.items()}
+    errors = shared_errors(None if counted else people, crowd, shared, conditions, seed)
+    summary["consistency"] = errors.table.to_dict("records")
     if people is None or crowd is None:
-        return Versus(profiles, pd.DataFrame(), summary)
-    shared = {name: part[part["shared"]] for name, part in models.items()}
-    consistency: dict[str, dict[str, float]] = {}
-    summary["people_consistency"] = None
+        return Versus(profiles, errors, pd.DataFrame(), summary)
+    summary["people_consistency"] = errors.between(crowd, crowd)
     if counted:
         observers[crowd]["observers"] = None
-    else:
-        summary["people_consistency"], consistency = _consistency(people, shared, conditions)
     for name, part in shared.items():
         ours, theirs = draws[name], draws[crowd]
         with np.errstate(invalid="ignore"):
             gap = None if ours is None or theirs is None else rng.permutation(ours) - theirs
         summary["comparisons"][name] = {
             "threshold_gap": _estimate(gap),
-            "error_consistency": consistency.get(name),
+            "error_consistency": errors.between(name, crowd),
             "correlation": _correlations(people, part, [], seed),
             "correlation_within": _correlations(people, part, ["truth", *conditions], seed),
         }
-    missed = _missed(people, shared, conditions)
+    easy = _easy_images(people, shared, conditions)
     for name, comparison in summary["comparisons"].items():
-        comparison["missed"] = int(missed[f"missed_by_{name}"].sum())
-    return Versus(profiles, missed, summary)
+        comparison["missed"] = int(easy[f"missed_by_{name}"].sum())
+    return Versus(profiles, errors, easy, summary)
 
 
 def _rises(correct: pd.Series, levels: pd.Series) -> bool | None:
@@ -134,28 +151,6 @@ def _estimate(draws: Floats | None) -> dict[str, float] | None:
     return None if draws is None else asdict(summarise(draws[~np.isnan(draws)]))
 
 
-def _consistency(
-    people: pd.DataFrame, models: Mapping[str, pd.DataFrame], conditions: Sequence[str]
-) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
-    """Return the mean κ among people, and each model's with them, with intervals over people."""
-    most = busiest(people)
-    person, names = pd.factorize(most["observer"], sort=True)
-    numbers = [np.full(len(part), len(names) + n) for n, part in enumerate(models.values())]
-    everyone = pd.concat([most, *models.values()])
-    kappa = error_consistency(
-        stimulus_codes(everyone, list(conditions)),
-        np.concatenate([person, *numbers]),
-        everyone["correct"].to_numpy(),
-    )
-    with_people = {}
-    for name, row in zip(models, kappa[len(names) :, : len(names)], strict=True):
-        known = pd.Series(row).dropna()
-        mean, half = known.mean(), student.ppf(0.975, len(known) - 1) * known.sem()
-        with_people[name] = {"kappa": mean, "low": mean - half, "high": mean + half}
-        with_people[name]["pairs"] = len(known)
-    return mean_consistency(kappa[: len(names), : len(names)]), with_people
-
-
 def _correlations(
     people: pd.DataFrame, model: pd.DataFrame, within: Sequence[str], seed: int
 ) -> dict[str, Any]:
@@ -172,24 +167,40 @@ def _correlations(
 
     residuals = centred(people, people["correct"])
     human = residuals.groupby(people["image"]).mean()
-    observer = pd.factorize(people["observer"], sort=True)[0]
-    reliability = split_half(stimulus_codes(people, []), observer, residuals.to_numpy(), seed=seed)
-    found: dict[str, Any] = {"images": len(human), "ceiling": math.sqrt(reliability.full)}
+    reliable = reliability(residuals, people["image"], people["observer"], seed=seed)
+    found: dict[str, Any] = {"images": len(human), "ceiling": math.sqrt(reliable.full)}
     # A guess earns what it is expected to, not what it happened to.
     credit = model["correct"].mask(model["guessed"] & (model["margin"] == 0), model["chance"])
     for name, values in (("accuracy", credit), ("margin", model["margin"].rank())):
         theirs = centred(model, values).groupby(model["image"]).mean()[human.index]
-        r = correlation(human.to_numpy(), theirs.to_numpy())
-        half = 1.96 / math.sqrt(len(human) - 3) if len(human) > 3 else math.nan
-        low, high = np.tanh(np.arctanh(np.clip(r, -0.999999, 0.999999)) + np.array([-half, half]))
-        found[name] = {"value": r, "low": low, "high": high}
+        found[name] = _NO_CORRELATION
+        if _errs_enough(people, people["correct"]) and (
+            name == "margin" or _errs_enough(model, credit)
+        ):
+            found[name] = _correlation(human.to_numpy(), theirs.to_numpy(), seed)
     return found
 
 
-def _missed(
+def _correlation(human: Floats, model: Floats, seed: int) -> dict[str, Any]:
+    """Return r with a bootstrap interval over images."""
+    r = correlation(human, model)
+    if math.isnan(r):
+        return _NO_CORRELATION
+    rng = np.random.default_rng(seed)
+    drawn = (rng.integers(len(human), size=len(human)) for _ in range(_RESAMPLES))
+    low, high = percentile_interval([correlation(human[rows], model[rows]) for rows in drawn])
+    return {"value": r, "low": low, "high": high}
+
+
+def _errs_enough(trials: pd.DataFrame, credit: pd.Series) -> bool:
+    """Say whether enough images have an error, and enough a right answer, to correlate."""
+    return min(trials["image"][rows].nunique() for rows in (credit < 1, credit > 0)) >= MIN_ERRORS
+
+
+def _easy_images(
     people: pd.DataFrame, models: Mapping[str, pd.DataFrame], conditions: Sequence[str]
 ) -> pd.DataFrame:
-    """Return the images that people get right, and that some model mostly gets wrong or guesses."""
+    """Return the images that people get right, and which models mostly err or guess on each."""
     images = measure_images(people, conditions=conditions)[0]
     images = images[images[["accuracy", "accuracy_raw"]].min(axis=1) >= PEOPLE_RIGHT]
     images = images[["image", "judgments", "correct", "accuracy", "cost"]]
@@ -197,5 +208,4 @@ def _missed(
     for name, part in models.items():
         known = ((part["correct"] == 1) & ~part["guessed"]).groupby(part["image"]).mean()
         flags[f"missed_by_{name}"] = images["image"].map(known) < 0.5
-    missed = images.assign(**flags)[pd.DataFrame(flags).any(axis=1)]
-    return missed.sort_values("accuracy", ascending=False, kind="stable")
+    return images.assign(**flags).sort_values("accuracy", ascending=False, kind="stable")
