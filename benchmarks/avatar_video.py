@@ -55,7 +55,7 @@ def plain_filter(work):
 def read_controls(paths):
     """Read the controls of each frame, as anyone with the networks could."""
     frames = [frame.pixels(colour=True) for path in paths for frame in read_frames(path)]
-    reader, poses = ClipReader(), choose_finder("yunet").track(frames)
+    reader, poses = ClipReader(), [choose_finder().find(f)[0] for f in frames]
     return pd.DataFrame(list(map(reader.read, frames, poses)), columns=CONTROLS)
 
 
@@ -101,7 +101,7 @@ def windows(work, people=50, seconds=8, rate=10):
         if not (path := work / "actors" / f"p{person:02}" / f"{take}.mp4").exists():
             film(path, person, performance(person, seconds, rate, rng), rate)
     # The faces are read once, and not again for each length.
-    with patch.object(Sources, "staged", lambda self, _: replace(self, scratch=work / "faces")):
+    with patch.object(Sources, "staged", lambda self, _: replace(self, cache=work / "faces")):
         for window in (1, 2, 4, 8):
             options = {"window": window, "size": 96, "find_faces": True, "force": True}
             audit = workflows.protect(work / "actors", out=work / "moving", **options).audit

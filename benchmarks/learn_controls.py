@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold
 
 from limen import workflows
 from limen.detect import choose_finder
-from limen.faces import ClipReader
+from limen.faces import FaceReader
 from limen.io import read_frames
 
 IMAGES = DATA / "lfw" / "images"
@@ -44,8 +44,11 @@ def speed(work):
     model, video = trained(work, TABLE.head(200)), DATA / "clips" / "d13.mp4"
 
     def read():
-        frames, reader = [frame.pixels(colour=True) for frame in read_frames(video)], ClipReader()
-        return list(map(reader.read, frames, choose_finder("yunet").track(frames)))
+        reader = FaceReader()
+        for frame in read_frames(video):
+            picture = frame.pixels(colour=True)
+            pose = None if frame.time else choose_finder().find(picture)[0]
+            reader.read(picture, pose, frame.time)
 
     def predict():
         workflows.predict(model, video, jobs=1, out=work / "said.csv", force=True)

@@ -10,7 +10,7 @@ from _actors import controls, portrait
 
 from limen import workflows
 from limen.classify import load_model
-from limen.classify._controls import course_features
+from limen.classify._controls import FIRST
 from limen.classify._groups import read_groups
 from limen.errors import InputError
 from limen.filters import Blur, SavedFilter, save_filter
@@ -75,7 +75,7 @@ def test_a_model_of_clips_writes_a_row_a_window(clips, limen, model):
     assert table.loc[2, ["score", "p_dozes"]].isna().all()
     assert "Labelled 4 windows" in said
     assert "no face is seen for most of the time: 1." in said
-    assert (load_model(model).intake.finder, load_model(model).intake.window_s) == ("yunet", 1)
+    assert (load_model(model).pictures.finder, load_model(model).pictures.window_s) == ("yunet", 1)
 
 
 def test_a_short_last_window_joins_its_neighbour(clips, limen):
@@ -89,7 +89,7 @@ def test_how_long_the_eyes_are_shut_does_not_depend_on_the_frame_rate():
         times = np.arange(4 * rate) / rate
         shut = ((times >= 0.5) & (times < 2)) | ((times >= 3) & (times < 3.5))
         frames = np.array([controls(lid=lid) for lid in shut])
-        share, *spells = course_features(frames, times, np.full(len(times), 1 / rate))[75:79]
+        share, *spells = FIRST.of_clip(frames, times, np.full(len(times), 1 / rate))[75:79]
         np.testing.assert_allclose([share, *np.expm1(spells)], [0.5, 1.5, 1, 0.5])
 
 
@@ -204,8 +204,8 @@ def test_a_model_of_photos_takes_a_numbered_face_and_runs_on_video(photos, limen
     more = pd.DataFrame({"image": "pair.png", "face": [1, 2, 3], "label": ["no", "yes", "no"]})
     pd.concat([photos[:16].assign(face=1), more]).to_csv("labels.csv", index=False)
     line = "train photos --labels labels.csv --features controls --out model.limen"
-    assert "add --find-faces" in limen(line, 2)
-    said = limen(f"{line} --find-faces", 3)
+    assert "add --find-faces" in limen(f"{line} --no-find-faces", 2)
+    said = limen(line, 3)
     assert "on 18 images" in said
     assert "no face 3 was found" in said
     with write_clip(Path("smile.mp4")) as clip:

@@ -13,7 +13,7 @@ from limen.detect import choose_finder
 from limen.errors import InputError
 from limen.faces._poses import poses_of_eyes
 from limen.filters import load_filter, save_filter
-from limen.io import list_images, read_frames, read_image, read_table, write_image
+from limen.io import list_images, read_image, read_table, write_image
 from limen.parallel import parallel_map
 from limen.weights import NETWORKS
 
@@ -106,42 +106,6 @@ def test_the_eyes_lie_where_dlib_finds_them(finder, shared_data):
         assert ours[:2] == pytest.approx(theirs[:2], abs=0.06 * theirs[2])
         assert ours[2] == pytest.approx(theirs[2], rel=0.17)
         assert np.degrees(ours[3] - theirs[3]) == pytest.approx(0, abs=3)
-
-
-def test_a_laughing_tilted_face_is_never_blanked(finder, shared_data):
-    pytest.importorskip("av")
-    frames = read_frames(shared_data / "clips" / "d12.mp4")
-    poses = finder.track(frame.pixels(colour=True) for frame in frames)
-    assert poses.shape == (183, 4)
-    assert np.isfinite(poses).all()
-
-
-def test_a_larger_newcomer_is_never_taken_for_the_person(finder, heads):
-    """The person hides twice: just after the other has come in, and for a long time."""
-    hidden = np.isin(np.arange(70), [*range(7, 12), *range(20, 62)])
-    frames = [
-        scene(*[(heads[0], 100, 100)] * (not gone), *[(heads[1], 300, 150)] * (index >= 4))
-        for index, gone in enumerate(hidden)
-    ]
-    poses = finder.track(frames)
-    np.testing.assert_array_equal(np.isnan(poses[:, 0]), hidden)
-    assert poses[~hidden, 0] == pytest.approx(100, abs=8)
-
-
-def test_someone_who_passes_in_front_does_not_carry_the_track_away(finder, heads):
-    frames = [scene((heads[0], 200, 100), (heads[1], x, 120)) for x in range(540, 60, -8)]
-    poses = finder.track(frames)
-    seen = ~np.isnan(poses[:, 0])
-    assert seen[:25].all()
-    assert seen[-3:].all()
-    assert not seen[42]
-    assert poses[seen, 0] == pytest.approx(200, abs=15)
-
-
-def test_one_person_is_followed_over_a_cut_and_back_from_an_absence(finder, heads):
-    places = [100] * 5 + [380] * 5 + [None] * 25 + [100] * 5
-    poses = finder.track(scene(*[(heads[0], x, 100)] * (x is not None)) for x in places)
-    assert poses[:, 0] == pytest.approx(np.array(places, float), abs=8, nan_ok=True)
 
 
 def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tmp_path, request):

@@ -54,7 +54,7 @@ def test_what_is_found_in_a_photo_is_kept_only_in_a_runs_own_stage(tmp_path, mon
         assert sources.layout("a.png").shape == shape
     assert not list(tmp_path.rglob("*.npz"))
     assert sources.staged(tmp_path / "stage").layout("a.png").shape == (40, 10)
-    assert [file.parent for file in tmp_path.rglob("*.npz")] == [tmp_path / "stage" / ".faces"]
+    assert [file.parents[2] for file in tmp_path.rglob("*.npz")] == [tmp_path / "stage" / ".faces"]
 
 
 def test_no_face_is_withheld_and_every_face_of_a_group_is_filtered(

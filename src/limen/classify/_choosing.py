@@ -14,7 +14,7 @@ from sklearn.random_projection import SparseRandomProjection
 
 from limen.arrays import Floats
 from limen.classify._model_file import SavedModel
-from limen.classify._sights import Read
+from limen.classify._visibility import Read
 from limen.learn import by_class
 
 MAX_CHOSEN = 10_000

@@ -1,56 +1,81 @@
 """A face's controls, before any hiding, as features: at one moment, and over a clip."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from limen.arrays import Floats, Mask
-from limen.faces import CONTROLS, HEAD, LIDS, NETWORKS
+from limen.faces import CONTROLS, LANDMARKER, NETWORKS, STATES
 from limen.weights import hash_of
 
 #: What `--features` calls them, and what a model records.
 NAME = "controls"
-CONFIG = {"name": NAME, "version": 1, "networks": {name: hash_of(name) for name in NETWORKS}}
-#: The number of features of a moment, and of a clip.
-WIDTHS = (17, 93)
 
 _DEGREES = 30.0  # Of the head, which then count as one full expression.
-_LIP_GAP, _GAZE, _YAW = (CONTROLS.index(name) for name in ("lip_gap", "gaze_x", "yaw"))
 _SHUT, _HALF_SHUT, _WIDE_OPEN, _ASIDE = 0.7, 0.4, 0.6, 25.0
 # Movement is measured over this time, so that a faster camera's jitter does not add to it.
 _STEP_S = 0.1
+_LIDS, _HEAD = slice(0, 2), slice(-3, None)
 
 
-def moment_features(controls: Floats) -> Floats:
-    """Return (n, 17) features of (n, 12) controls. A part that could not be read is at rest.
+@dataclass(frozen=True)
+class Channels:
+    """The controls that some `networks` read, of which the lids come first and the head last."""
 
-    After the controls come a wink, a look aside and a turned head, whichever way they go, and
-    whether the eyes and the mouth could not be read.
-    """
-    hidden = np.isnan(controls[:, [LIDS.start, _LIP_GAP]])
-    return np.column_stack([np.nan_to_num(_channels(controls)), hidden])
+    version: int
+    networks: tuple[str, ...]
+    names: tuple[str, ...]
+    mouth: str
+
+    @property
+    def config(self) -> dict[str, Any]:
+        hashes = {name: hash_of(name) for name in self.networks}
+        return {"name": NAME, "version": self.version, "networks": hashes}
+
+    def width(self, of_clips: bool) -> int:
+        """Return the number of features of a clip, or of a moment."""
+        count = len(self.names) + 3
+        return 5 * count + 18 if of_clips else count + 2
+
+    def of_moments(self, controls: Floats) -> Floats:
+        """Return features for each row of controls. A part that could not be read is at rest.
+
+        After the controls come a wink, a look aside and a turned head, whichever way they go, and
+        whether the eyes and the mouth could not be read.
+        """
+        return np.column_stack([np.nan_to_num(self._channels(controls)), self._hidden(controls)])
+
+    def of_clip(self, controls: Floats, times: Floats, durations: Floats) -> Floats:
+        """Return the features of one clip, from the controls of its frames.
+
+        Each channel gives its mean, spread, 10th and 90th centiles, and speed. Each of four states
+        (eyes shut, eyes at least half shut, mouth wide open, head turned aside) gives its share of
+        the time, its longest and its mean spell, and its spells a second. Last come the shares of
+        the time in which the eyes and the mouth could not be read.
+        """
+        lids = controls[:, _LIDS].min(axis=1)
+        mouth, yaw = (controls[:, self.names.index(name)] for name in (self.mouth, "yaw"))
+        states = (lids, _SHUT), (lids, _HALF_SHUT), (mouth, _WIDE_OPEN), (np.abs(yaw), _ASIDE)
+        parts = [_summary(channel, times, durations) for channel in self._channels(controls).T]
+        for values, level in states:
+            parts.append(_spells(values > level, durations, durations[~np.isnan(values)].sum()))
+        return np.concatenate([*parts, durations @ self._hidden(controls) / durations.sum()])
+
+    def _channels(self, controls: Floats) -> Floats:
+        scaled = controls.copy()
+        scaled[:, _HEAD] /= _DEGREES
+        wink = np.diff(scaled[:, _LIDS], axis=1)
+        aside = scaled[:, [self.names.index("gaze_x"), self.names.index("yaw")]]
+        return np.column_stack([scaled, np.abs(wink), np.abs(aside)])
+
+    def _hidden(self, controls: Floats) -> Mask:
+        return np.asarray(np.isnan(controls[:, [0, self.names.index(self.mouth)]]))
 
 
-def course_features(controls: Floats, times: Floats, durations: Floats) -> Floats:
-    """Return the features of one clip, from the (n, 12) controls of its frames, shape (93,).
-
-    Each of the 15 channels gives its mean, spread, 10th and 90th centiles, and speed. Each of four
-    states (eyes shut, eyes at least half shut, mouth wide open, head turned aside) gives its share
-    of the time, its longest and its mean spell, and its spells a second. Last come the shares of
-    the time in which the eyes and the mouth could not be read.
-    """
-    lids = controls[:, LIDS].min(axis=1)
-    states = (lids, _SHUT), (lids, _HALF_SHUT), (controls[:, _LIP_GAP], _WIDE_OPEN)
-    parts = [_summary(channel, times, durations) for channel in _channels(controls).T]
-    for values, level in (*states, (np.abs(controls[:, _YAW]), _ASIDE)):
-        parts.append(_spells(values > level, durations, durations[~np.isnan(values)].sum()))
-    hidden = durations @ np.isnan(controls[:, [LIDS.start, _LIP_GAP]]) / durations.sum()
-    return np.concatenate([*parts, hidden])
-
-
-def _channels(controls: Floats) -> Floats:
-    scaled = controls.copy()
-    scaled[:, HEAD] /= _DEGREES
-    wink = np.diff(scaled[:, LIDS], axis=1)
-    return np.column_stack([scaled, np.abs(wink), np.abs(scaled[:, [_GAZE, _YAW]])])
+CURRENT = Channels(2, (LANDMARKER,), STATES, "mouth_open")
+#: Those of the models that Limen 0.1 trained.
+FIRST = Channels(1, tuple(NETWORKS), tuple(CONTROLS), "lip_gap")
 
 
 def _summary(values: Floats, times: Floats, durations: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The model file that `train` writes and `predict` reads: arrays and JSON."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from sklearn.utils import check_array
 
 from limen.arrays import Floats
 from limen.classify._extraction import Extractor
-from limen.classify._intake import Intake
+from limen.classify._face_features import restore_features
+from limen.classify._picture_kind import PictureKind
 from limen.errors import InputError
 from limen.filters import SavedFilter
 from limen.io import PathLike, load_archive, save_archive
@@ -44,7 +45,7 @@ class SavedModel:
         A record of the method, the data and the tuning.
     calibration : calibration or None
         What turns scores into probabilities.
-    intake
+    pictures
         How the training pictures were taken: its `finder` found the faces, and for a model of
         clips, its `window_s` is their length. Either may be None.
     """
@@ -57,7 +58,7 @@ class SavedModel:
     classes: list[str]
     training: dict[str, Any]
     calibration: Calibration | None = None
-    intake: Intake = field(default_factory=Intake)
+    pictures: PictureKind = field(default_factory=PictureKind)
 
     @property
     def classes_(self) -> NDArray[np.str_]:
@@ -159,9 +160,10 @@ class SavedModel:
                 raise InputError(
                     "This model was trained on a file of features, and takes no images."
                 )
-            steps = Extractor.restore(self.features, self.filter)
-            steps = steps.finding(self.intake.finder is not None, self.intake.finder)
-            return replace(steps, of_clips=self.intake.window_s is not None).describe_arrays(X)
+            if self.pictures.window_s is not None:
+                raise InputError("This is a model of clips. Give videos to limen predict.")
+            features, finder = restore_features(self.features, self.filter), self.pictures.finder
+            return Extractor.finding(features, finder is not None, finder).describe_arrays(X)
         rows = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
         if rows.shape[1] != len(self.scaling.factor):
             raise InputError(
@@ -184,7 +186,7 @@ def save_model(path: PathLike, model: SavedModel) -> None:
         "classes": model.classes,
         "training": model.training,
         "calibration": None if model.calibration is None else vars(model.calibration),
-        "intake": model.intake.to_data(),
+        "intake": model.pictures.to_data(),
     }
     save_archive(path, kind="model", version=FORMAT_VERSION, meta=meta, arrays=arrays)
 
@@ -229,7 +231,7 @@ def load_model(path: PathLike) -> SavedModel:
             list(meta["classes"]),
             meta["training"],
             Calibration(**meta["calibration"]) if meta.get("calibration") else None,
-            Intake.from_data(meta.get("intake", {})),
+            PictureKind.from_data(meta.get("intake", {})),
         )
         scores = model._scores(np.zeros((1, len(model.scaling.factor))))
         width = 1 if len(model.classes) == 2 else len(model.classes)
@@ -237,5 +239,5 @@ def load_model(path: PathLike) -> SavedModel:
             raise ValueError("its scores do not fit its classes")
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path}: a damaged model ({error!r}).") from error
-    check_hash(model.intake.finder, meta.get("intake", {}).get("finder_sha256"), path)
+    check_hash(model.pictures.finder, meta.get("intake", {}).get("finder_sha256"), path)
     return model

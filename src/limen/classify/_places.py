@@ -1,7 +1,7 @@
 """Names for parts of a file, so that each row of a training set has one of its own.
 
 A stretch of video is `drive.mp4#t=10,12.5`, as in a web address, and one face of a photo is
-`group.jpg#face=2`.
+`group.jpg#xy=120,80`, by its centre. Older keys give its number: `group.jpg#face=2`.
 """
 
 import math
@@ -30,33 +30,48 @@ from limen.io import (
 from limen.trials import refuse_rows
 
 TIMES = ("start_s", "end_s")
+CENTRE = ("face_x", "face_y")
 _VOTED = " For one label from several labellers, run limen annotate before limen label map."
-_PART = re.compile(r"(.*)#(?:t=([\d.]+),([\d.]+|inf)|face=(\d+))", re.S)
+_PART = re.compile(
+    r"(.*)#(?=.)(?:t=([\d.]+),([\d.]+|inf)&?)?(?:face=(\d+)|xy=(-?\d+),(-?\d+))?", re.S
+)
 
 
 class Place(NamedTuple):
-    """A file, or a part of one. `face` counts from 1, in the finder's order."""
+    """A file, or a part of one. A face is known by its `centre`, or by the finder's order."""
 
     file: str
     start_s: float = 0.0
     end_s: float = math.inf
     face: int | None = None
+    centre: tuple[int, int] | None = None
 
     @classmethod
     def parse(cls, name: str) -> "Place":
         if (part := _PART.fullmatch(name)) is None:
             return cls(name)
-        if part[4]:
-            return cls(part[1], face=int(part[4]))
-        return cls(part[1], float(part[2]), float(part[3]))
+        file, start, end, face, x, y = part.groups()
+        span = (float(start), float(end)) if start else (0.0, math.inf)
+        return cls(file, *span, int(face) if face else None, (int(x), int(y)) if x else None)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.start_s, self.end_s
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
 
     def __str__(self) -> str:
-        if self.face is not None:
-            return f"{self.file}#face={self.face}"
-        if (self.start_s, self.end_s) == (0, math.inf):
-            return self.file
-        start, end = (f"{time:.6f}".rstrip("0").rstrip(".") for time in self[1:3])
-        return f"{self.file}#t={start},{end}"
+        parts = []
+        if self.span != (0, math.inf):
+            start, end = (f"{time:.6f}".rstrip("0").rstrip(".") for time in self.span)
+            parts.append(f"t={start},{end}")
+        if self.centre is not None:
+            parts.append("xy={},{}".format(*self.centre))
+        elif self.face is not None:
+            parts.append(f"face={self.face}")
+        return f"{self.file}#{'&'.join(parts)}" if parts else self.file
 
 
 def is_clip(name: str) -> bool:
@@ -97,10 +112,10 @@ def read_places(
 ) -> pd.DataFrame:
     """Like `read_labels`, but `image` names the stretch that each row is about.
 
-    With `faces`, a column `face` of numbers from 1 says which face of a photo is meant.
+    With `faces`, the columns `CENTRE`, or else numbers from 1 in `face`, say which face is meant.
     """
     # A question about a whole clip and a span that fills it give two rows, which `_merged` joins.
-    within = [*TIMES, "face", "observer"]
+    within = [*TIMES, *CENTRE, "face", "observer"]
     if any(map(is_video, names)):
         columns = with_spellings(read_table(path, required=["image"]), within)
         within = [name for name in columns if name != "image"]
@@ -116,8 +131,14 @@ def read_places(
     if is_numbered and table["face"].str.fullmatch(r"([1-9]\d{0,3}(\.0)?)?").all():
         cells = table["face"].mask(videos, "")
         numbers = [int(float(cell)) if cell else None for cell in cells]
-    places = map(str, map(Place, table["image"], start, end, numbers))
-    hint = " To tell a photo's faces apart, add --find-faces." * ("face" in table and not faces)
+    centres: list[tuple[int, int] | None] = [None] * len(table)
+    if faces and {*CENTRE} <= {*table}:
+        points = np.column_stack([numeric_column(table, name) for name in CENTRE])
+        centres = [(round(x), round(y)) if math.isfinite(x + y) else None for x, y in points]
+    places = map(str, map(Place, table["image"], start, end, numbers, centres))
+    hint = ""
+    if "face" in table and not faces:
+        hint = " To tell a photo's faces apart, add --find-faces."
     return _merged(table.assign(image=list(places)), path, hint)
 
 
@@ -127,9 +148,10 @@ def _merged(table: pd.DataFrame, path: PathLike, hint: str) -> pd.DataFrame:
         filled = rows.mask(rows == "")
         cells = filled.drop(columns=list(TIMES), errors="ignore")
         if not is_clip(str(name)) or cells.nunique().max() > 1:
+            advice = _VOTED if "observer" in table else hint
             raise InputError(
                 f"{path}, lines {rows.index[0]} and {rows.index[1]}: "
-                f"'{name}' has two rows that disagree.{_VOTED * ('observer' in table) or hint}"
+                f"'{name}' has two rows that disagree.{advice}"
             )
         table.loc[rows.index[0]] = filled.bfill().iloc[0].fillna("")
     return table.drop_duplicates("image")

@@ -1,6 +1,7 @@
 """Running a saved model on photos and videos, or on a file of features."""
 
 import logging
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limen.classify._extraction import Extractor
-from limen.classify._intake import looks_released
+from limen.classify._extraction import Extractor, Request
+from limen.classify._face_features import restore_features
 from limen.classify._model_file import SavedModel
+from limen.classify._picture_kind import looks_released
 from limen.classify._places import TIMES, Place, is_media, list_media
 from limen.classify._rows import read_feature_file
-from limen.classify._sights import LEAST_SEEN, Read, Sight, tell_of
 from limen.classify._splits import probability_columns
+from limen.classify._visibility import Read, Visibility, tell_of
 from limen.errors import InputError
+from limen.faces import LEAST_SEEN
 from limen.io import PathLike, is_video, leave_out, list_images, match_images
 from limen.learn import by_class
 from limen.parallel import batched
@@ -49,9 +52,9 @@ class Predictor:
         """Yield the table of predictions in parts, each with the causes of what it left out."""
         if probabilities:
             _require_probabilities(self.path, self.saved)
-        timed, sights = False, []
+        timed, shares = False, []
         if is_media(images):
-            wants_videos = (self.window_s or self.saved.intake.window_s) is not None
+            wants_videos = (self.window_s or self.saved.pictures.window_s) is not None
             folder, names = list_media(images, videos=wants_videos)
             timed, parts = (
                 any(map(is_video, names)),
@@ -62,55 +65,60 @@ class Predictor:
         else:
             parts = (_scored(self.saved, part) for part in _file_rows(self.saved, images))
         for part in parts:
-            sights += part.sights
+            shares += part.visibility
             table = _scores_table(self.saved, part, probabilities=probabilities)
-            yield _with_times(table, part.sights) if timed else table, part.left_out
-        tell_of(sights)
+            yield _with_times(table, part.visibility) if timed else table, part.left_out
+        tell_of(shares)
 
     def scores(
         self, folder: Path, names: list[str], doing: str, jobs: int | None
     ) -> Iterator[Read]:
         """Yield the scores of the named photos, and of the windows of the named videos."""
-        steps, folder = self._extractor(), folder.resolve()
-        reach = self.saved.intake.reach
-        if reach is not None and not self.already_filtered and not looks_released(names):
+        steps, kind = self._extractor(), self.saved.pictures
+        people = {name: posixpath.dirname(name) for name in names}
+        request = Request(folder, names, kind.window_s is not None, self._window_s(), people)
+        if kind.reach is not None and not self.already_filtered and not looks_released(names):
             sample = names[:: max(1, len(names) // _KIND_SAMPLE)]
-            sample = [name for name in sample if is_video(name) == steps.of_clips] or names
-            part = steps.describe_batch(
-                folder, sample[:1] if any(map(is_video, sample)) else sample
-            )
-            seen = [sight.seen >= LEAST_SEEN for sight in part.sights] or slice(None)
-            self.saved.intake.check_kind(self.path, self.saved.scaling, part.rows[seen])
-        return steps.map(partial(_score_batch, self.saved, steps, folder), names, doing, jobs)
+            sample = [name for name in sample if is_video(name) == request.of_clips] or names
+            sample = sample[:1] if any(map(is_video, sample)) else sample
+            rows = [
+                part.rows[[share.seen >= LEAST_SEEN for share in part.visibility] or slice(None)]
+                for part in steps.parts(replace(request, names=sample), None, 1)
+            ]
+            kind.check_kind(self.path, self.saved.scaling, np.concatenate(rows))
+        return steps.parts(request, doing, jobs, partial(_scored, self.saved))
 
     def rows(self, images: PathLike, *, but: list[str], jobs: int | None) -> Iterator[Read]:
         """Yield the features of a folder's photos or a file's rows, less those that `but` names."""
-        if self.saved.intake.window_s is not None:
+        if self.saved.pictures.window_s is not None:
             raise InputError(f"{self.path} is a model of clips. Only photos can be chosen.")
         if not is_media(images):
             return _file_rows(self.saved, images, but)
         steps, names = self._extractor(), list_images(images)
         names = [names[index] for index in _others(names, but)]
-        work = partial(steps.describe_batch, Path(images).resolve())
-        return steps.map(work, names, "Extracting features", jobs)
+        return steps.parts(Request(Path(images), names), "Extracting features", jobs)
 
-    def _extractor(self) -> Extractor:
-        saved, intake = self.saved, self.saved.intake
-        config = _located(self.path, saved, self.network)
-        window_s = (intake.window_s or _WINDOW_S) if self.window_s is None else self.window_s
+    def _window_s(self) -> float:
+        trained_s = self.saved.pictures.window_s
+        window_s = (trained_s or _WINDOW_S) if self.window_s is None else self.window_s
         if not _SHORTEST_WINDOW_S <= window_s < np.inf:
             raise InputError(f"--window must be {_SHORTEST_WINDOW_S} seconds or more.")
-        if intake.window_s and not 0.5 <= window_s / intake.window_s <= 2:
-            _log.warning("The model learned from clips of about %g s.", intake.window_s)
-        steps = Extractor.restore(
+        if trained_s and not 0.5 <= window_s / trained_s <= 2:
+            _log.warning("The model learned from clips of about %g s.", trained_s)
+        return window_s
+
+    def _extractor(self) -> Extractor:
+        saved, kind = self.saved, self.saved.pictures
+        config = _located(self.path, saved, self.network)
+        features = restore_features(
             config, None if self.already_filtered else saved.filter, self.cache
         )
         # What a filter gives is cut to the face already.
-        own = None if self.already_filtered and saved.filter else intake.finder
+        own = None if self.already_filtered and saved.filter else kind.finder
         finds = bool(self.finder or own) if self.find_faces is None else self.find_faces
-        steps = steps.finding(finds, self.finder or (own if finds else None))
-        steps = replace(steps, of_clips=intake.window_s is not None, window_s=window_s)
-        if steps.width != len(saved.scaling.factor):
+        finder = self.finder or (own if finds else None)
+        steps = Extractor.finding(features, finds, finder, self.cache)
+        if features.width(kind.window_s is not None) != len(saved.scaling.factor):
             raise InputError(
                 f"{self.path}: a damaged model (its features do not fit its classifier). "
                 "Train it again."
@@ -140,10 +148,6 @@ def _located(path: PathLike, saved: SavedModel, network: PathLike | None) -> dic
     elif network is not None:
         raise InputError(f"--features says where a network is, and {path} uses none.")
     return config
-
-
-def _score_batch(saved: SavedModel, steps: Extractor, folder: Path, names: list[str]) -> Read:
-    return _scored(saved, steps.describe_batch(folder, names))
 
 
 def _scored(saved: SavedModel, part: Read) -> Read:
@@ -196,12 +200,12 @@ def _scores_table(saved: SavedModel, part: Read, *, probabilities: bool) -> pd.D
     return pd.DataFrame({"image": part.names, **columns})
 
 
-def _with_times(table: pd.DataFrame, sights: list[Sight]) -> pd.DataFrame:
+def _with_times(table: pd.DataFrame, shares: list[Visibility]) -> pd.DataFrame:
     """Give windows their times and `face_seen`, and no answer where the face is mostly gone."""
     places = [Place.parse(name) for name in table["image"]]
-    times = np.array([place[1:3] for place in places], float).reshape(-1, 2)
+    times = np.array([place.span for place in places], float).reshape(-1, 2)
     times[np.isinf(times[:, 1])] = np.nan
-    seen = pd.Series([sight.seen for sight in sights] or np.nan, table.index, float)
+    seen = pd.Series([share.seen for share in shares] or np.nan, table.index, float)
     answers = table.drop(columns="image").mask(seen < LEAST_SEEN, axis=0)
     where = pd.DataFrame(times, columns=TIMES)
     where.insert(0, "image", [place.file for place in places])

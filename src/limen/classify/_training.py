@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from limen.classify._intake import Intake, looks_released, reach_of
+from limen.classify._face_features import PixelFeatures
 from limen.classify._model_file import SavedModel
+from limen.classify._picture_kind import PictureKind, looks_released, reach_of
 from limen.classify._training_set import TrainingSet
 from limen.errors import InputError
 from limen.io import PathLike
@@ -90,23 +91,24 @@ class Recipe:
             "votes": data.votes_source,
         }
         return SavedModel(
-            None if data.extractor is None else data.extractor.filter,
-            None if data.extractor is None else data.extractor.config,
+            None if data.extractor is None else data.extractor.features.filter,
+            None if data.extractor is None else data.extractor.features.config,
             data.columns,
             scaling,
             to_scorer(fitted),
             fitted.classes_.tolist(),
             record,
             None if tuned is None else tuned.calibration,
-            _intake(data, scaling),
+            _picture_kind(data, scaling),
         )
 
 
-def _intake(data: TrainingSet, scaling: Scaling) -> Intake:
+def _picture_kind(data: TrainingSet, scaling: Scaling) -> PictureKind:
     if (steps := data.extractor) is None:
-        return Intake()
-    is_of_a_release = steps.pixels is not None and not steps.filter and looks_released(data.names)
-    return Intake(
+        return PictureKind()
+    is_unfiltered = isinstance(steps.features, PixelFeatures) and not steps.features.filter
+    is_of_a_release = is_unfiltered and looks_released(data.names)
+    return PictureKind(
         None if steps.finder is None else steps.finder.name,
         data.window_s,
         reach_of(scaling, data.rows) if is_of_a_release else None,

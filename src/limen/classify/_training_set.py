@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from limen.arrays import Floats
-from limen.classify._extraction import Extractor
+from limen.classify._extraction import Extractor, Request
 from limen.classify._groups import read_groups
 from limen.classify._places import (
+    CENTRE,
     TIMES,
     Place,
     is_about_videos,
@@ -118,8 +119,8 @@ def read_training_set(
     if weights is not None and Path(images).suffix.lower() not in SVMLIGHT_SUFFIXES:
         raise InputError("--weights goes with a svmlight file. For other input, use --annotations.")
     file = None if is_media(images) else read_feature_file(images, weights=weights)
-    if file is not None and (extractor.filter or extractor.finder):
-        step = "a filter" if extractor.filter else "finding faces"
+    if file is not None and (extractor.features.filter or extractor.finder):
+        step = "a filter" if extractor.features.filter else "finding faces"
         raise InputError(f"{images}: {step} needs images, and this is a file of features.")
     source = labels or votes
     required = [target] if labels is not None or target != "label" else []
@@ -146,12 +147,13 @@ def read_training_set(
     assert classes is not None
     lacking = f"'{target}'" if _has(table, target) else "votes"
     left_out = dict.fromkeys(table["image"][classes == ""], f"no {lacking} in {source}")
-    if unused := len(names) - len({n if file else Place.parse(n).file for n in table["image"]}):
+    used = [name if file else Place.parse(name).file for name in table["image"]]
+    if unused := len(names) - len(set(used)):
         _log.warning("%d images have no row in %s and are not used.", unused, source)
     cost, cost_source = np.full(len(table), np.nan), None
     if votes is None:
         cost, cost_source = _read_costs(table, read, costs)
-    leave_all_but([*table["image"]], f"no row in {source}")
+    leave_all_but(used, f"no row in {source}")
     if needs_costs and votes is None and cost_source is None:
         raise InputError(
             "There are no human costs to compare. Give --votes, --annotations, or a labels table "
@@ -169,11 +171,12 @@ def read_training_set(
 
     slack_weight = window_s = None
     if file is None:
-        extractor = replace(extractor, of_clips=all(map(is_clip, joined.index)))
-        described = extractor.describe(folder, list(joined.index), jobs=jobs)
+        of_clips, people = all(map(is_clip, joined.index)), _people(table)
+        request = Request(Path(folder), list(joined.index), of_clips, people=people)
+        described = extractor.describe(request, jobs)
         joined, rows = joined.loc[described.names], described.rows
-        if extractor.of_clips:
-            window_s = float(f"{np.median([sight.seconds for sight in described.sights]):.2g}")
+        if of_clips:
+            window_s = float(f"{np.median([each.seconds for each in described.visibility]):.2g}")
         left_out |= described.left_out
         _require_classes(joined["label"], source or images, target)
     else:
@@ -225,10 +228,18 @@ def _list_rows(
     return images, names
 
 
+def _people(table: pd.DataFrame) -> dict[str, str]:
+    """Return whom each file shows, if the table says so."""
+    if not _has(table, "person"):
+        return {}
+    files = (Place.parse(name).file for name in table["image"])
+    return dict(zip(files, class_column(table, "person", identifiers=True).tolist(), strict=True))
+
+
 def _not_votes(table: pd.DataFrame) -> list[str]:
     """Return the columns that say where or who a face is. `face` and `person` may be classes."""
-    others = list(TIMES)
-    if "face" in table and any(Place.parse(name).face for name in table["image"]):
+    others = [*TIMES, *CENTRE]
+    if "face" in table and any(p.face or p.centre for p in map(Place.parse, table["image"])):
         others.append("face")
     if "person" in table and not table["person"].str.fullmatch(r"[\d.,]*").all():
         others.append("person")

@@ -12,6 +12,7 @@ from ._finders import choose_finder as choose_finder
 from ._first_stage import FirstStage as FirstStage
 from ._first_stage import choose_first_stage as choose_first_stage
 from ._formats import read_faces as read_faces
+from ._given_poses import read_poses as read_poses
 from ._mining import train_on_photos as train_on_photos
 from ._missed import write_missed as write_missed
 from ._patches import cut_patches as cut_patches

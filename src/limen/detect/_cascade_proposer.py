@@ -113,12 +113,6 @@ class CascadeProposer(Finder):
         fitted, votes = refit(Photo(brightened(frame)), pose)
         return fitted if votes >= _VOTES_TO_KEEP else None
 
-    def follow(self, frame: Pixels, last: Poses | None) -> Poses | None:
-        near = None if last is None else self.look(frame, last)
-        if near is not None:
-            return near
-        return max(self.search(frame), key=lambda pose: pose[2], default=None)
-
     def _poses(self, image: Pixels, smallest: float) -> Poses:
         sized = replace(self, min_size=max(self.min_size, smallest * min(image.shape)))
         faces = group(sized(image))

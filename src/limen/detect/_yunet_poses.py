@@ -23,7 +23,7 @@ def find_poses(weights: bytes, image: Pixels) -> Poses:
     shorter, longer = sorted(image.shape[:2])
     scale = min(float(np.clip(shorter, *_SEARCHED)) / shorter, _LONGEST / longer)
     rows, looks = merged(run_yunet(weights, image, _TO_LOOK, scale)), []
-    for rough, score in zip(_poses_of(rows), rows[:, SCORE], strict=True):
+    for rough, score in zip(poses_of_rows(rows), rows[:, SCORE], strict=True):
         # Around a tight crop the view is mostly smeared edge, and can be the less sure look.
         pose, closer = look_closely(weights, image, rough, _TO_LOOK) or (rough, 0.0)
         if closer >= _TO_START or score >= _SURE:
@@ -41,7 +41,7 @@ def look_closely(
     """Return the face at about this pose, and the network's confidence in it."""
     view = cut_face(image, pose * [1, 1, _CONTEXT, 1], (_VIEW, _VIEW))
     rows = merged(run_yunet(weights, view, lowest))
-    seen, expected = _poses_of(rows), np.array([_VIEW / 2, _VIEW / 2, _VIEW / _CONTEXT, 0])
+    seen, expected = poses_of_rows(rows), np.array([_VIEW / 2, _VIEW / 2, _VIEW / _CONTEXT, 0])
     distances = [pose_distance(each, expected) for each in seen]
     if min(distances, default=np.inf) > LOOK_REACH:
         return None
@@ -55,7 +55,7 @@ def look_closely(
     return np.array([*centre, fitted[2] * scale, pose[3] + fitted[3]]), rows[best, SCORE]
 
 
-def _poses_of(rows: Floats) -> Poses:
+def poses_of_rows(rows: Floats) -> Poses:
     sides = np.sqrt(rows[:, 2] * rows[:, 3]) * _SIDES_A_BOX
     return np.column_stack([rows[:, :2] + rows[:, 2:4] / 2, sides, rolls(rows)])
 

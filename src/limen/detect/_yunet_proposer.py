@@ -1,6 +1,6 @@
 """YuNet as a finder, and which scales and tiles of a photo it is shown."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import pairwise, product
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from limen.arrays import Floats, Pixels
 from limen.detect._boxes import Detections, centres
 from limen.detect._photo import checked_pixels
-from limen.detect._tracking import follow_one
 from limen.detect._yunet import (
     BOX,
     POINTS,
@@ -65,6 +64,7 @@ class YuNetProposer(Finder):
 
     name = "yunet"
     colour = True
+    drifts = True
     photos_for_threads = 400
 
     file: str | Path | None = None
@@ -99,9 +99,6 @@ class YuNetProposer(Finder):
     def look(self, frame: Pixels, pose: Poses) -> Poses | None:
         seen = look_closely(self._weights, frame, pose, TO_KEEP)
         return None if seen is None else seen[0]
-
-    def follow_all(self, frames: Iterable[Pixels]) -> Iterator[Poses | None]:
-        return follow_one(frames, self.find, self.look)
 
     def __call__(self, image: NDArray[np.uint8]) -> Detections:
         """Find the faces in one photo.

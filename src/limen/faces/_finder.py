@@ -1,6 +1,5 @@
-"""What every face finder offers: poses in a picture, and one face followed through a video."""
+"""What every face finder offers: poses in a picture, and a close look at one of them."""
 
-from collections.abc import Iterable, Iterator
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,6 +21,8 @@ class Finder:
 
     name: ClassVar[str]
     colour: ClassVar[bool] = False
+    #: Whether a look that is centred on the last one feeds on its error, so that it must lag.
+    drifts: ClassVar[bool] = False
     #: Up to so many photos, threads finish before processes would have made up for their start.
     photos_for_threads: ClassVar[int] = 0
 
@@ -41,27 +42,6 @@ class Finder:
         """Return the face at about this pose, or None if there is none."""
         near = [each for each in self.find(frame) if pose_distance(each, pose) <= LOOK_REACH]
         return min(near, key=lambda each: pose_distance(each, pose), default=None)
-
-    def follow(self, frame: Pixels, last: Poses | None) -> Poses | None:
-        """Return the face nearest to the `last` frame's, or the largest if there was none."""
-        if not len(found := self.find(frame)):
-            return None
-        rank = -found[:, 2] if last is None else np.hypot(*(found[:, :2] - last[:2]).T)
-        return np.asarray(found[rank.argmin()])
-
-    def follow_all(self, frames: Iterable[Pixels]) -> Iterator[Poses | None]:
-        """Yield one person's pose in each frame as it arrives, or None where they are not seen."""
-        pose = None
-        for frame in frames:
-            yield (pose := self.follow(frame, pose))
-
-    def track(self, frames: Iterable[Pixels]) -> Poses:
-        """Return a pose for each frame, NaN where the face is not seen.
-
-        Only poses are smoothed, never pixels, so that a brief expression is not blurred away.
-        """
-        poses = [[np.nan] * 4 if p is None else p.tolist() for p in self.follow_all(frames)]
-        return steadied(np.array(poses).reshape(-1, 4))
 
 
 def steadied(poses: Poses) -> Poses:

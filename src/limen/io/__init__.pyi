@@ -32,6 +32,7 @@ from ._images import read_images as read_images
 from ._images import resize as resize
 from ._images import to_pixels as to_pixels
 from ._images import write_image as write_image
+from ._key_frames import can_seek as can_seek
 from ._labels import match_images as match_images
 from ._labels import read_labels as read_labels
 from ._metadata import has_metadata as has_metadata

@@ -21,6 +21,11 @@ class KeyFrame:
     sure_s: float
 
 
+def can_seek(file: Path) -> bool:
+    """Tell whether a video can be read from a later time without decoding all before it."""
+    return bool(key_frames(file))
+
+
 def key_frames(file: Path) -> tuple[KeyFrame, ...]:
     """Return the key frames in order, or none if a frame's time depends on all before it."""
     status = file.stat()

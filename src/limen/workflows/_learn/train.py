@@ -146,7 +146,7 @@ def train(
         classes=model.classes,
         left_out=data.left_out,
         notes=data.notes,
-        finder=model.intake.finder,
+        finder=model.pictures.finder,
         window_s=data.window_s,
         **model.training,
     )

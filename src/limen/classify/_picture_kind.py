@@ -21,7 +21,7 @@ _FARTHEST = 1.5
 
 
 @dataclass(frozen=True)
-class Intake:
+class PictureKind:
     """`finder` found the faces, and `window_s` is the usual length of the clips, if any.
 
     For a model of a release's pixels, `reach` is its scaled rows' usual distance from their centre.
@@ -35,7 +35,7 @@ class Intake:
         return asdict(self) | {"finder_sha256": hash_of(self.finder)}
 
     @classmethod
-    def from_data(cls, meta: dict[str, Any]) -> "Intake":
+    def from_data(cls, meta: dict[str, Any]) -> "PictureKind":
         window_s, reach = (meta.get(name) and float(meta[name]) for name in ("window_s", "reach"))
         if window_s is not None and not 0 < window_s < np.inf:
             raise ValueError("its clips have no length")

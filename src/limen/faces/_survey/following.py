@@ -1,0 +1,185 @@
+"""Following every face through a video's frames. A cut, a gap or a jump ends a track."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from limen.arrays import Floats, Pixels
+from limen.faces._detail import N_DETAIL
+from limen.faces._finder import Finder
+from limen.faces._poses import Poses, pose_distance
+from limen.faces._reading import FaceReader, Reading
+from limen.faces._survey.appearance import ALIKE, NOVEL, appearance_of, glimpse_of
+from limen.faces._survey.tracks import Track
+
+# Seconds between searches for newcomers, and between looks at a face's appearance.
+_SEARCH_EVERY_S, _APPEARANCE_EVERY_S = 1.0, 0.5
+# Poses nearer than this, in sides of a face, are of the same face.
+_SAME = 0.4
+# A glimpse that changes by more than this from one frame to the next may be of someone else.
+_SUDDEN = 0.2
+_MOST_APPEARANCES = 16
+
+
+def only_found(pose: Poses) -> Reading:
+    """Return the reading of a face that is found, and not read."""
+    return Reading(pose, np.empty(0, np.float32), None, "", 0.0)
+
+
+class FinderFollower:
+    """Follows a face by a finder's close looks, where a `FaceReader` would use its landmarks."""
+
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+        self._expected: Poses = np.zeros(4)
+        self._velocity: Poses = np.zeros(4)
+
+    def read(self, frame: Pixels, pose: Poses | None, time_s: float = 0.0) -> Reading | None:
+        """Take the face to be at `pose`, or else look for it where it is expected."""
+        if pose is not None:
+            self._expected = pose
+            return only_found(pose)
+        if (pose := self._finder.look(frame, self._expected)) is None:
+            return None
+        if self._finder.drifts:
+            surprise = pose - self._expected
+            self._velocity = 0.8 * self._velocity + surprise * [0.2, 0.2, 0, 0]
+            self._expected = self._expected + surprise * [0.6, 0.6, 0.4, 0.5] + self._velocity
+        else:
+            self._expected = pose
+        return only_found(pose)
+
+
+Follower = FaceReader | FinderFollower
+
+
+@dataclass(eq=False)
+class GrowingTrack:
+    """A track to which frames are being added."""
+
+    follower: Follower
+    spans: list[tuple[float, float]] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    appearances: list[Floats] = field(default_factory=list)
+    _last: tuple[Pixels, Floats] | None = None  # The last frame, and the face's glimpse in it.
+    _looked_s: float = -np.inf
+
+    @property
+    def pose(self) -> Poses:
+        return self.readings[-1].pose
+
+    def add(self, picture: Pixels, span: tuple[float, float], reading: Reading) -> bool:
+        """Add a frame, unless the face has jumped or looks like someone else."""
+        glimpse = glimpse_of(picture, reading.pose)
+        if self._last is not None:
+            before, glimpsed = self._last
+            if pose_distance(self.pose, reading.pose) > 2 * _SAME:
+                return False
+            if np.linalg.norm(glimpse - glimpsed) > _SUDDEN:
+                change = appearance_of(picture, reading.pose) - appearance_of(before, self.pose)
+                if np.linalg.norm(change) > ALIKE:
+                    return False
+        self.spans.append(span)
+        self.readings.append(reading)
+        self._last = picture, glimpse
+        if span[0] - self._looked_s >= _APPEARANCE_EVERY_S:
+            self._looked_s = span[0]
+            if len(self.appearances) < _MOST_APPEARANCES:
+                self._keep_appearance()
+        return True
+
+    def finished(self) -> Track:
+        self._keep_appearance()  # The last one links the track to its continuation.
+        detailed = [n for n, reading in enumerate(self.readings) if reading.detail is not None]
+        times, ends = np.array(self.spans).T
+        return Track(
+            times,
+            ends,
+            np.array([reading.pose for reading in self.readings]),
+            np.array([reading.values for reading in self.readings]),
+            np.array([reading.problem for reading in self.readings], object),
+            np.array([self.readings[n].detail for n in detailed], "f2").reshape(-1, N_DETAIL),
+            np.array(detailed, np.intp),
+            np.array(self.appearances, np.float16),
+        )
+
+    def _keep_appearance(self) -> None:
+        assert self._last is not None
+        now = appearance_of(self._last[0], self.pose)
+        if all(np.linalg.norm(now - kept) > NOVEL for kept in self.appearances):
+            self.appearances.append(now)
+
+
+class Following:
+    """The tracks of one part of a video, so far.
+
+    `search` gives the faces in a frame. It runs when a face is lost, now and then for newcomers,
+    and every `waiting_s` while no face is in view.
+    """
+
+    def __init__(
+        self, search: Callable[[Pixels], Poses], follower: Callable[[], Follower], waiting_s: float
+    ) -> None:
+        self._search, self._follower, self._waiting_s = search, follower, waiting_s
+        self._open: list[GrowingTrack] = []
+        self._done: list[Track] = []
+        self._searched_s = -np.inf
+
+    def add(self, picture: Pixels, span: tuple[float, float], given: Poses | None = None) -> None:
+        """Take the next frame, with its start and end. `given` poses take the search's place."""
+        before, self._open = self._open, []
+        free = [] if given is None else list(given)
+        for track in before:
+            pose = _take_nearest(free, track.pose)
+            reading = None
+            if given is None or pose is not None:
+                reading = track.follower.read(picture, pose, span[0])
+            self._continue(track, picture, span, reading)
+        changed = before != self._open
+        wait_s = _SEARCH_EVERY_S if self._open else self._waiting_s
+        if given is None and (changed or span[0] - self._searched_s >= wait_s):
+            free, self._searched_s = list(self._search(picture)), span[0]
+        for pose in filter(self._is_free, free):
+            follower = self._follower()
+            reading = follower.read(picture, pose, span[0])
+            self._start(follower, picture, span, reading)
+
+    def finished(self) -> list[Track]:
+        tracks = self._done + [track.finished() for track in self._open]
+        return sorted(tracks, key=lambda track: (track.start_s, *track.place))
+
+    def _continue(
+        self,
+        track: GrowingTrack,
+        picture: Pixels,
+        span: tuple[float, float],
+        reading: Reading | None,
+    ) -> None:
+        if reading and self._is_free(reading.pose) and track.add(picture, span, reading):
+            self._open.append(track)
+        else:
+            self._done.append(track.finished())
+            self._start(track.follower, picture, span, reading)
+
+    def _start(
+        self,
+        follower: Follower,
+        picture: Pixels,
+        span: tuple[float, float],
+        reading: Reading | None,
+    ) -> None:
+        if reading and self._is_free(reading.pose):
+            self._open.append(GrowingTrack(follower))
+            self._open[-1].add(picture, span, reading)
+
+    def _is_free(self, pose: Poses) -> bool:
+        return all(pose_distance(pose, track.pose) > _SAME for track in self._open)
+
+
+def _take_nearest(poses: list[Poses], last: Poses) -> Poses | None:
+    """Remove from `poses` the one that goes on from `last`, and return it."""
+    apart = [pose_distance(pose, last) for pose in poses]
+    if min(apart, default=np.inf) > 2 * _SAME:
+        return None
+    return poses.pop(int(np.argmin(apart)))
