@@ -5,7 +5,7 @@ from pathlib import Path
 
 from limen.errors import InputError
 
-_OWN_FOLDERS = ("release", "withheld", "withheld-audit", "records")
+_OWN_FOLDERS = ("release", "withheld", "withheld-audit", "records", ".limen-work")
 _OWN_FILES = (
     *("key.csv", "secret.txt", "history.json", "filter.limen", "report.html", "report.json"),
     *("left_out.csv", "blanked.csv", "people.csv"),
@@ -24,8 +24,7 @@ def make_private(path: Path) -> None:
 
 def is_project(folder: Path) -> bool:
     """Tell whether `protect` or `apply` has finished a run into this folder."""
-    # Path.is_file would raise for a folder that this user may not enter.
-    return all(os.path.isfile(folder / name) for name in ("key.csv", "secret.txt"))  # noqa: PTH113
+    return all(os.access(folder / name, os.F_OK) for name in ("key.csv", "secret.txt"))
 
 
 def refuse_inside_project(out: Path) -> None:
