@@ -15,8 +15,9 @@ from limen.errors import InputError
 from limen.faces._drawn import write_faces
 from limen.filters._file import load_filter
 from limen.io import read_image, sha256_file
+from limen.protect._project import Project
 from limen.protect._proof import Proof, new_proof
-from limen.protect._release_folder import ReleaseFolder, read_record
+from limen.protect._records import read_record
 from limen.study._design.study import load_study
 from limen.trials import join_alternatives
 from limen.workflows._measure.study import rehearse_study
@@ -209,7 +210,7 @@ def test_files_of_format_1_still_open():
     folder = Path(__file__).parents[1] / "fixtures" / "proof"
     proof, _ = read_record(folder / "proof.json", Proof)
     assert [plan.name for plan in proof.studies] == STUDIES
-    assert ReleaseFolder(folder, folder, pd.DataFrame()).withdrawn() == {"58174345a1de0e9cbb59.png"}
+    assert Project(folder, folder, pd.DataFrame()).withdrawn() == {"58174345a1de0e9cbb59.png"}
 
 
 @pytest.mark.parametrize(

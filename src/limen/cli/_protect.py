@@ -1,6 +1,5 @@
 """`limen protect`, `limen apply` and `limen audit`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -10,7 +9,7 @@ from limen.cli._commands import Options, command
 from limen.cli._printing import finish, say
 
 if TYPE_CHECKING:
-    from limen.protect import AuditResult
+    from limen.protect import ReleaseResult
 
 app = typer.Typer()
 
@@ -21,29 +20,16 @@ def protect(options: Options) -> None:
 
     Example: limen protect photos --find-faces --out out
     """
-    result = workflows.protect(**options)
-    passed = result.audit.verdict == "pass"
-    _conclude(
-        result, f"{'Share only' if passed else 'Withheld, not to be shared'}: {result.images}"
-    )
+    _conclude_release(workflows.protect(**options))
 
 
 @command(app, "apply", flags={"images": "INPUT"})
-def apply(options: Options, out: Path) -> None:
+def apply(options: Options) -> None:
     """Pass more images or videos through a saved filter.
 
-    Example: limen apply out/filter.limen more-faces --out more
+    Example: limen apply out/filter.limen more-faces --labels more.csv --out out
     """
-    result = workflows.apply(**options)
-    say(f"{result.n_files:,} filtered files: {result.images}")
-    if result.n_blanked_frames:
-        say(f"{result.n_blanked_frames:,} frames had no face and are blank: {out / 'blanked.csv'}")
-    if result.audit is not None:
-        say("\n".join((f"Verdict: {result.audit.verdict}", *result.sentences)))
-        say(f"Report: {out / 'report.html'}")
-    if result.withheld_because:
-        say(f"Withheld, not to be shared. {result.withheld_because}")
-    finish(left_out=result.left_out, passed=result.withheld_because is None)
+    _conclude_release(workflows.apply(**options))
 
 
 @command(app, "audit", flags={"images": "ORIGINALS"})
@@ -52,12 +38,29 @@ def audit(options: Options) -> None:
 
     Example: limen audit faces blurred --labels labels.csv --person who --hide who --out audit
     """
-    _conclude(workflows.audit(**options))
-
-
-def _conclude(result: "AuditResult", *closing: str) -> None:
+    result = workflows.audit(**options)
     say(f"Verdict: {result.audit.verdict}")
-    for line in (*result.sentences, *(f"- {step}" for step in result.advice), *closing):
-        say(line)
+    say("\n".join((*result.sentences, *(f"- {step}" for step in result.advice))))
     say(f"Report: {result.report}")
     finish(left_out=result.left_out, passed=result.audit.verdict == "pass")
+
+
+def _conclude_release(result: "ReleaseResult") -> None:
+    out = result.images.parent
+    if result.audit is not None:
+        say(f"Verdict: {result.audit.verdict}")
+    for line in (*result.sentences, *(f"- {step}" for step in result.advice)):
+        say(line)
+    if result.n_blanked_frames:
+        say(f"{result.n_blanked_frames:,} frames had no face and are blank: {out / 'blanked.csv'}")
+    if result.n_waiting:
+        say(
+            f"Faces or stretches that wait for a later batch of other people: {result.n_waiting:,}."
+        )
+    if result.withheld_because:
+        say(f"Withheld, not to be shared: {result.images}. {result.withheld_because}")
+    else:
+        say(f"Share only: {result.images}. Everything else in {out} is private.")
+    if result.audit is not None:
+        say(f"Report: {result.report}")
+    finish(left_out=result.left_out, passed=result.withheld_because is None)

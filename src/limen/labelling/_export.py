@@ -112,7 +112,7 @@ def export_for_labelling(
         if gold is not None:
             known = read_gold(release, gold, asked, target).answers.values()
             names, within = _gold_first(names, {name for each in known for name in each})
-        shows = describe_release(cleared.report, asked)
+        shows = describe_release(cleared.report)
         files = {name: cleared.opened.files / name for name in names}
         inputs = [cleared.opened.files, *filter(None, [gold])]
         _refuse_other_files(Path(out))

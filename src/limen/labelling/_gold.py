@@ -16,7 +16,7 @@ from limen.io import (
 )
 from limen.labelling._shown import shows_only_kept
 from limen.measure import Gold
-from limen.protect import ReleaseFolder, read_report
+from limen.protect import Project, read_report
 from limen.trials import CANNOT_TELL, Question
 
 _TIMES = ["start_s", "end_s"]
@@ -31,7 +31,7 @@ def read_gold(
     A question's column has its name, or else for a lone question the name `target`. A row counts
     for a clip if the two cover nearly the same stretch, or if the row is about the whole recording.
     """
-    opened = ReleaseFolder.open(release)
+    opened = Project.open(release)
     asked = [question for question in questions if question.kind != "spans"]
     if target is not None and len(asked) != 1:
         raise InputError("--target is for one question. With several, each has its own column.")

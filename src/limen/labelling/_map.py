@@ -22,7 +22,7 @@ from limen.io import (
     write_table,
 )
 from limen.options import LABELLING, shares
-from limen.protect import PEOPLE_FILE, PERSON, ReleaseFolder
+from limen.protect import PEOPLE_FILE, PERSON, Project
 from limen.trials import Asked, file_name, read_answers, read_questions
 
 _log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ def map_labels(
                  image smile
     0  000_neutral.png   yes
     """
-    opened, source = ReleaseFolder.open(release), Path(labels)
+    opened, source = Project.open(release), Path(labels)
     annotated = [source / name for name in _ANNOTATED if (source / name).is_file()]
     answers = None
     if not annotated:
@@ -152,7 +152,7 @@ def map_labels(
     return MappedLabels(Path(out), mapped, *counts, tuple(notes), left_out)
 
 
-def _who(people: PathLike, images: pd.Series, opened: ReleaseFolder) -> list[str]:
+def _who(people: PathLike, images: pd.Series, opened: Project) -> list[str]:
     table = read_table(people, required=["image", PERSON])
     table["image"] = match_images(table["image"], list(opened.key["image"].unique()))
     named = table[table[PERSON] != ""].groupby("image")[PERSON]
@@ -191,7 +191,7 @@ def _warn_unless_people(kinds: set[str]) -> None:
 
 
 def _seconds(
-    table: pd.DataFrame, names: pd.Series, opened: ReleaseFolder, source: Path
+    table: pd.DataFrame, names: pd.Series, opened: Project, source: Path
 ) -> dict[str, np.ndarray]:
     """Turn frames into times by the released clips' own, since their rate may vary."""
     frames = np.column_stack([numeric_column(table, name) for name in _FRAMES])

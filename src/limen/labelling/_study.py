@@ -119,7 +119,7 @@ def new_labelling_study(
             table["role"] = is_gold.map({True: "catch", False: "main"})
             stated["trials.catch"] = min(int(is_gold.sum()), max(2, _GOLD_ANSWERS // len(asked)))
             stated["trials.practice"] = 0  # Practice would show the right answers.
-        shows = describe_release(cleared.report, asked)
+        shows = describe_release(cleared.report)
         study = new_study_from_table(
             "pairs" if pairs else "label",
             table,

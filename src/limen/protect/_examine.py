@@ -12,7 +12,7 @@ from limen.io import (
 )
 from limen.protect import _evidence, _explanation, _report
 from limen.protect._avatars.evidence import AvatarEvidence
-from limen.protect._avatars.grouping import Grouping
+from limen.protect._grouping import Grouping
 from limen.protect._labelled import MAX_SAMPLE_VALUES, Labelled
 from limen.protect._settings import AuditSettings
 from limen.protect._sources import Sources, pictures

@@ -7,7 +7,7 @@ from limen.arrays import Floats, Pixels
 from limen.audit import FEWEST_TO_PASS, Audit, Subjects
 from limen.filters import ImageTransformer
 from limen.io import to_pixels
-from limen.protect._methods import Method
+from limen.protect._filters import Filter
 
 
 def filter_pictures(transformer: ImageTransformer) -> list[tuple[str, Pixels]]:
@@ -43,7 +43,7 @@ def _signed(values: Floats) -> Pixels:
     return to_pixels(127.5 + 127.5 * values / (np.abs(values).max() + 1e-30))
 
 
-def advice(audit: Audit, method: Method | None, *, found_faces: bool) -> list[str]:
+def advice(audit: Audit, method: Filter | None, *, found_faces: bool) -> list[str]:
     """Suggest next steps that fit the run. `method` is None for another tool's output."""
     steps, leaks = [], False
     for name, finding in audit.hide.items():
@@ -66,7 +66,7 @@ def advice(audit: Audit, method: Method | None, *, found_faces: bool) -> list[st
             steps.append(f"Label '{name}' for more people{among}{each}.{leave}")
             leaks |= shows and finding.n_people >= FEWEST_TO_PASS
     if leaks:
-        steps += (method or Method()).stricter(has_keep=bool(audit.keep))
+        steps += (method or Filter()).stricter(has_keep=bool(audit.keep))
         steps.append("If a larger leak is acceptable, raise --tolerance. The report will print it.")
     elif method is not None and any(f.cause == "too few people" for f in audit.hide.values()):
         steps.append(
@@ -87,7 +87,7 @@ def advice(audit: Audit, method: Method | None, *, found_faces: bool) -> list[st
     return steps
 
 
-def redraw_cautions(method: Method, subjects: Subjects) -> list[str]:
+def redraw_cautions(method: Filter, subjects: Subjects) -> list[str]:
     """Warn of a release from which labellers can learn nothing new."""
     if not method.only_redraws(subjects):
         return []

@@ -8,7 +8,7 @@ from limen.arrays import Mask, Pixels
 from limen.audit import FEWEST_TO_PASS, Comparison, Subjects, View, floor_and_tolerance
 from limen.filters import ImageTransformer, Label
 from limen.parallel import progress
-from limen.protect._methods import Method
+from limen.protect._filters import Filter
 from limen.protect._search import fold_masks, richest_passing, trade_off_curve
 
 # From this many labelled people on, half of them are enough both to fit on and to audit on.
@@ -36,7 +36,7 @@ class Fit:
     """
 
     final: Fitted
-    method: Method
+    method: Filter
     for_hidden: list[Fitted]
     for_kept: list[Fitted]
     curves: list[dict[str, Comparison]]
@@ -44,7 +44,7 @@ class Fit:
     candidate: str | None = None
 
 
-def fit_filter(images: Pixels, subjects: Subjects, method: Method, tolerance: float | None) -> Fit:
+def fit_filter(images: Pixels, subjects: Subjects, method: Filter, tolerance: float | None) -> Fit:
     """Fit `method`, at a setting that nobody who is tested had a part in choosing."""
     candidates = method.candidates()
     everyone = np.ones(len(images), dtype=bool)

@@ -1,20 +1,55 @@
-"""The one gate between a release and labellers: a passing audit, or an override on the record."""
+"""The one gate: what may go into `release/`, and what may go from there to labellers."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from limen.audit import RULES, Audit
 from limen.audit import objection as objection_to
 from limen.errors import InputError
-from limen.io import IMAGE_SUFFIXES, VIDEO_SUFFIXES, PathLike, list_files, owning
-from limen.protect._release_folder import Event, ReleaseFolder, amending, write_record
+from limen.filters import SavedFilter
+from limen.io import IMAGE_SUFFIXES, VIDEO_SUFFIXES, PathLike, is_video, list_files
+from limen.protect._labelled import Task
+from limen.protect._presentation import Presentation
+from limen.protect._project import Project, holding_all
+from limen.protect._records import Event, amending, write_record
 from limen.protect._report_file import read_report, save_report, with_event
 from limen.protect._seal import combined_hash
 
 _log = logging.getLogger(__name__)
+
+
+def objection_to_audit(audit: Audit) -> str | None:
+    """Say why files that have just been audited may not go into `release/`."""
+    return None if audit.verdict == "pass" else f"Their audit says {audit.verdict}."
+
+
+def objection_to_filter(
+    saved: SavedFilter, task: Task, presentation: Presentation, names: Sequence[str]
+) -> str | None:
+    """Say why the filter's own audit does not speak for these files, which have had none."""
+    audits = [each for each in saved.audited if each.rules >= RULES]
+    if saved.verdict != "pass":
+        return f"The filter's audit did not pass ({saved.verdict}). See its report for advice."
+    if not audits:
+        return "This filter passed under older rules, and counts as not audited. Add --labels."
+    if task.hides_identity:
+        return (
+            "Each further picture of a person helps to identify them, so only an audit of them "
+            "all can pass these. Add --labels, with who is shown."
+        )
+    if any(map(is_video, names)):
+        kind = "these clips"
+    elif presentation.background == "kept":
+        kind = "these backgrounds"
+    elif not any(each.stills and each.background == presentation.background for each in audits):
+        kind = f"still pictures with --background {presentation.background}"
+    else:
+        return None
+    return f"No audit of this filter has covered {kind}. Add --labels to audit them."
 
 
 @dataclass(frozen=True)
@@ -24,7 +59,7 @@ class Clearance:
     `reports` are the audits of the files, by folder, with the one that decided last.
     """
 
-    opened: ReleaseFolder
+    opened: Project
     hashes: dict[str, str]
     reports: dict[Path, dict[str, Any]]
     audit: Path | None
@@ -76,38 +111,42 @@ def cleared_release(
     audit: PathLike | None,
     override: str | None,
     making: str = "labelling study",
+    unlabelled: bool = False,
 ) -> Iterator[Clearance]:
     """Check that a release may go to labellers, as a `making` in `out`, or raise with the cause.
 
     Make it within the block, from the files in `hashes`. No other run can change the release
-    meanwhile, and what was made is put on record when the block ends.
+    meanwhile, and what was made is put on record when the block ends. With `unlabelled`, files
+    whose labels have been mapped are passed over.
     """
     if override is not None and not override.strip():
         raise InputError("--override needs a reason, which is recorded.")
-    opened, target = ReleaseFolder.open(release), Path(out).resolve()
+    opened, target = Project.open(release), Path(out).resolve()
     if opened.folder.resolve().is_relative_to(target) or (target / "key.csv").exists():
         raise InputError(f"{out}: holds a key, and a {making} must not. Choose another --out.")
     if audit is not None and target == Path(audit).resolve():
         raise InputError(f"{out}: holds the audit, and a {making} must not. Choose another --out.")
     if target.is_relative_to(opened.files.resolve()):
         raise InputError(f"{out}: a {making} cannot go inside the release. Choose another --out.")
-    with ExitStack() as locks:
-        for folder in {Path(each).resolve() for each in (opened.folder, audit) if each}:
-            if folder.is_dir():
-                locks.enter_context(owning(folder))
-        cleared = _clear(ReleaseFolder.open(release), audit, override, making)
+    with holding_all(filter(None, (opened.folder, audit))):
+        cleared = _clear(Project.open(release), audit, override, making, unlabelled)
         yield cleared
         cleared.record(out)
 
 
 def _clear(
-    opened: ReleaseFolder, audit: PathLike | None, override: str | None, making: str
+    opened: Project, audit: PathLike | None, override: str | None, making: str, unlabelled: bool
 ) -> Clearance:
     name = making.split()[-1]
-    folders = [opened.folder] * opened.has_report + ([] if audit is None else [Path(audit)])
+    folders = [opened.folder] if opened.has_report else []
+    if audit is not None:
+        folders.append(Path(audit))
     reports = {folder: read_report(folder) for folder in folders}
     report = reports[folders[-1]] if folders else None
-    hashes = opened.hash_files(_released_names(opened), *reports.values())
+    names = _released_names(opened)
+    if unlabelled and not (names := sorted(set(names) - opened.labelled())):
+        raise InputError(f"{opened.files}: every file has a label already.")
+    hashes = opened.hash_files(names, *reports.values())
     objection = _objection(opened, report, hashes)
     if objection and override is None:
         raise InputError(
@@ -121,7 +160,14 @@ def _clear(
     return Clearance(opened, hashes, reports, other, objection, override, making)
 
 
-def _released_names(opened: ReleaseFolder) -> list[str]:
+def check_files(project: Project) -> None:
+    """Refuse a project whose files are not those that were audited, before any is added."""
+    if project.files.is_dir() and any(project.files.iterdir()):
+        reports = [read_report(project.folder)] if project.has_report else []
+        project.hash_files(_released_names(project), *reports)
+
+
+def _released_names(opened: Project) -> list[str]:
     """Return the files in the order of their random names, which says nothing of the key's."""
     present = set(list_files(opened.files, IMAGE_SUFFIXES | VIDEO_SUFFIXES))
     listed = set(opened.key["released"])
@@ -137,7 +183,7 @@ def _released_names(opened: ReleaseFolder) -> list[str]:
 
 
 def _objection(
-    opened: ReleaseFolder, report: Mapping[str, Any] | None, hashes: Mapping[str, str]
+    opened: Project, report: Mapping[str, Any] | None, hashes: Mapping[str, str]
 ) -> str | None:
     if any(event.kind == "leak" for event in opened.history()):
         return (
@@ -145,7 +191,8 @@ def _objection(
             "and labellers may do so too"
         )
     if report is None:
-        return "these files have had no audit"
+        is_vouched = hashes.keys() <= opened.terms.vouched.keys()
+        return None if is_vouched else "these files have had no audit"
     if unseen := len(hashes.keys() - report["hashes"]["files"].keys()):
         return f"the audit is of other files ({unseen:,} of these {len(hashes):,} are not in it)"
     return objection_to(report)

@@ -76,6 +76,24 @@ class Labelled:
             {} if self.person is None else dict(zip(self.places["image"], self.person, strict=True))
         )
 
+    def table(self) -> pd.DataFrame:
+        """Return the rows as text, for a project's records. Each label's column starts with a dot."""
+        labels = pd.concat([self.keep, self.hide], axis=1).add_prefix(".")
+        who = "" if self.person is None else self.person
+        table = pd.concat([self.places, labels], axis=1).assign(person=who)
+        return table.astype(object).where(table.notna(), "").astype(str)
+
+    @classmethod
+    def of_table(cls, table: pd.DataFrame, task: Task, path: str) -> "Labelled":
+        """Read what `table` returned, for one batch or several."""
+        named = {name: f".{name}" for name in (*task.keep, *task.hide)}
+        identity = [n for n in task.hide if task.person and n.casefold() == task.person.casefold()]
+        named |= dict.fromkeys(identity, "person")
+        table = table.reindex(columns=list({*table, *named.values(), "person"}), fill_value="")
+        kept, hidden = ({named[name]: name for name in side} for side in (task.keep, task.hide))
+        coded = {f".{name}" for name in task.categorical}
+        return _typed(table, kept, hidden, "person" if task.person else None, coded, task, path)
+
     def take(self, rows: Sequence[int] | np.ndarray) -> "Labelled":
         """Return the rows at these positions, which may repeat."""
         places, keep, hide = (
@@ -130,6 +148,29 @@ def read_labelled(path: PathLike, names: Sequence[str], task: Task) -> Labelled:
     if who in kept:
         raise InputError(f"'{task.person}' says who is shown, so it cannot be a kept label.")
     coded = {find_column(table, name) for name in task.categorical}
+    labelled = _typed(table, kept, hidden, who, coded, task, str(path))
+    places, person = labelled.places, labelled.person
+    labels = pd.concat([labelled.keep, labelled.hide], axis=1)
+    rows = np.flatnonzero((labels.notna() & (labels != "")).any(axis=1))
+    if not len(rows):
+        raise InputError(f"{path}: the columns {', '.join(labels)} are empty for every image.")
+    use_only(path, len(rows), "no label")
+    name_rows(path, places["image"].iloc[rows])
+    if person is not None and (nameless := int((person.iloc[rows] == "").sum())):
+        _log.warning("%d labelled images have no '%s'. Each counts as a new person.", nameless, who)
+    return labelled.take(rows)
+
+
+def _typed(
+    table: pd.DataFrame,
+    kept: dict[str, str],
+    hidden: dict[str, str],
+    who: str | None,
+    coded: set[str],
+    task: Task,
+    path: str,
+) -> Labelled:
+    """Read a table's cells. `kept` and `hidden` map its columns to the labels' names."""
 
     def typed(column: str) -> np.ndarray:
         if column == who or column in coded:
@@ -146,15 +187,7 @@ def read_labelled(path: PathLike, names: Sequence[str], task: Task) -> Labelled:
     places = pd.DataFrame({"image": table["image"].to_numpy()})
     for column in ("start_s", "end_s"):
         places[column] = numeric_column(table, column) if column in table else np.nan
-    labels = pd.concat([keep, hide], axis=1)
-    rows = np.flatnonzero((labels.notna() & (labels != "")).any(axis=1))
-    if not len(rows):
-        raise InputError(f"{path}: the columns {', '.join(labels)} are empty for every image.")
-    use_only(path, len(rows), "no label")
-    name_rows(path, places["image"].iloc[rows])
-    if person is not None and (nameless := int((person.iloc[rows] == "").sum())):
-        _log.warning("%d labelled images have no '%s'. Each counts as a new person.", nameless, who)
-    return Labelled(places, keep, hide, person, str(path)).take(rows)
+    return Labelled(places, keep, hide, person, path)
 
 
 def _numbers_or_classes(table: pd.DataFrame, column: str) -> np.ndarray:

@@ -30,8 +30,9 @@ from limen.options import ATTRIBUTES, FACES, shares
 from limen.protect._clear_copies import Copy, write_copies
 from limen.protect._holding import holding
 from limen.protect._labelled import Labelled, Task, read_labelled
+from limen.protect._project import Project
 from limen.protect._proof_pictures import filtered_stand_ins, label_files, released_files
-from limen.protect._release_folder import Event, ReleaseFolder, write_record
+from limen.protect._records import Event, write_record
 from limen.protect._report_file import read_report
 from limen.protect._sources import FaceSearch, Sources
 from limen.study import new_study_from_table
@@ -131,7 +132,7 @@ def new_proof(
         raise InputError(f"A proof needs at least 3 --judgments and {_FEWEST_PAIRS} --questions.")
     if tolerance is not None and not 0 < tolerance < 0.5:
         raise InputError(f"--tolerance must be between 0 and 0.5, not {tolerance}.")
-    opened = ReleaseFolder.open(release)
+    opened = Project.open(release)
     if not (opened.folder / "filter.limen").exists():
         raise InputError(f"{opened.folder}: no filter.limen here. Give the output of protect.")
     saved, report = load_filter(opened.folder / "filter.limen"), read_report(opened.folder)
@@ -148,8 +149,10 @@ def new_proof(
         sources = sources.staged(stage)
         delivery = released_files(opened)
         if stand_ins:
-            used, scratch = list(labelled.places["image"].unique()), stage / ".stand-ins"
-            delivery = filtered_stand_ins(opened, saved, sources, used, background, scratch, jobs)
+            scratch = stage / ".stand-ins"
+            delivery = filtered_stand_ins(
+                opened, saved, sources, labelled, background, scratch, jobs
+            )
         shown = label_files(delivery, labelled, seed)
         if shown.places.empty:
             raise InputError(

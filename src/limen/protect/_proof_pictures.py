@@ -1,6 +1,7 @@
 """The filtered files that a human proof can show, each with its original's labels."""
 
-from dataclasses import replace
+import secrets
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,12 @@ import pandas as pd
 from limen.errors import InputError
 from limen.filters import SavedFilter
 from limen.io import numeric_column, read_table
-from limen.protect._labelled import Labelled
-from limen.protect._release import Delivery, Presentation, deliver
-from limen.protect._release_folder import ReleaseFolder
+from limen.protect._labelled import Labelled, Task
+from limen.protect._method import PLACE, Batch
+from limen.protect._methods import method_of
+from limen.protect._presentation import Presentation
+from limen.protect._project import Project
+from limen.protect._settings import AuditSettings
 from limen.protect._sources import Sources
 
 _SPAN = ["image", "start_s", "end_s"]
@@ -19,25 +23,34 @@ _SPAN = ["image", "start_s", "end_s"]
 _COVERED = 0.8
 
 
-def released_files(opened: ReleaseFolder) -> Delivery:
+@dataclass(frozen=True)
+class ShownFiles:
+    """`key` has the rows of the files in `folder`, and `blanked` their runs of blank frames."""
+
+    folder: Path
+    key: pd.DataFrame
+    blanked: pd.DataFrame
+
+
+def released_files(opened: Project) -> ShownFiles:
     """Describe a release as it stands now."""
     runs = pd.DataFrame(columns=_SPAN)
     if (opened.folder / "blanked.csv").exists():
         runs = read_table(opened.folder / "blanked.csv", required=_SPAN)
         runs = runs.assign(**{name: numeric_column(runs, name) for name in _SPAN[1:]})
     present = [(opened.files / name).is_file() for name in opened.key["released"]]
-    return Delivery(opened.files, opened.key[present], runs, {})
+    return ShownFiles(opened.files, opened.key[present], runs)
 
 
 def filtered_stand_ins(
-    opened: ReleaseFolder,
+    opened: Project,
     saved: SavedFilter,
     sources: Sources,
-    names: list[str],
+    labelled: Labelled,
     background: str,
     scratch: Path,
     jobs: int | None,
-) -> Delivery:
+) -> ShownFiles:
     """Filter other people's pictures as the release's were, in clips as long as its own."""
     if (saved.find_faces and "face" not in opened.key) != (background != "none"):
         raise InputError(f"Give the --background that {opened.folder} was made with.")
@@ -45,12 +58,35 @@ def filtered_stand_ins(
     if "start_s" in opened.key:
         length = (opened.key["end_s"] - opened.key["start_s"]).median()
         presentation = replace(presentation, window_s=max(0.1, round(length, 1)))
+    names = list(labelled.places["image"].unique())
     presentation.check(names, sources.find_faces)
     scratch.mkdir()
-    return deliver(saved, sources, names, scratch, presentation, jobs)
+    method = method_of(saved)
+    batch = Batch(
+        sources=method.reading(sources),
+        names=names,
+        people=labelled.people(),
+        labelled=labelled,
+        grouping=None,
+        task=Task(saved.keep, saved.hide),
+        presentation=presentation,
+        settings=AuditSettings(),
+        matchers=[],
+        saved=saved,
+        done=pd.DataFrame(columns=PLACE),
+        secret=secrets.token_bytes(32),
+        work=scratch.resolve(),
+        private=scratch.resolve(),
+        jobs=jobs,
+    )
+    made = method.deliver(batch)
+    if not made.key:
+        raise InputError(f"Nothing could be filtered. {made.left_out[0]['cause']}")
+    key = pd.DataFrame(list(made.key)).dropna(axis=1, how="all")
+    return ShownFiles(scratch, key, pd.DataFrame(list(made.blanked), columns=_SPAN))
 
 
-def label_files(delivery: Delivery, labelled: Labelled, seed: int) -> Labelled:
+def label_files(delivery: ShownFiles, labelled: Labelled, seed: int) -> Labelled:
     """Return a row for each filtered file that has labels, in random order.
 
     `places` gains `released`. A photo of several faces is left out, since its labels could be

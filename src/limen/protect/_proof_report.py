@@ -25,9 +25,11 @@ from limen.errors import InputError
 from limen.filters import load_filter, save_filter
 from limen.io import PathLike, owning, read_table, sha256_file, staged_file
 from limen.options import shares
+from limen.protect._changes import Changes
 from limen.protect._holding import holding
+from limen.protect._project import Project
 from limen.protect._proof import PROOF_FILE, Proof, stimulus_prefix
-from limen.protect._release_folder import Event, ReleaseFolder, amending, read_record
+from limen.protect._records import Event, amending, read_record
 from limen.protect._report_file import SUMMARY, read_report, report_pages, save_report, with_event
 from limen.report import plain_data
 from limen.study import SQLITE_FILE, list_collected, open_database, read_study_id, write_trials
@@ -70,7 +72,7 @@ def report_proof(
     ProofResult
         The people's `verdict`, their `findings` for each study, and the two pages' paths.
     """
-    opened = ReleaseFolder.open(release)
+    opened = Project.open(release)
     report, (design, _) = read_report(opened.folder), read_record(Path(proof) / PROOF_FILE, Proof)
     history = opened.history()
     if design.id not in {event.proof for event in history}:
@@ -124,7 +126,7 @@ def _described(finding: PeopleFinding) -> dict[str, Any]:
     }
 
 
-def _withhold(opened: ReleaseFolder, report: dict[str, Any], design: Proof) -> dict[str, Any]:
+def _withhold(opened: Project, report: dict[str, Any], design: Proof) -> dict[str, Any]:
     # First, since it needs no room on the disk.
     if opened.files.name == "release" and opened.files.is_dir():
         opened.files.rename(opened.folder / "withheld")
@@ -137,8 +139,9 @@ def _withhold(opened: ReleaseFolder, report: dict[str, Any], design: Proof) -> d
         report = with_event(report, event)
     path = opened.folder / "filter.limen"
     saved = replace(load_filter(path), verdict="leak")
-    with staged_file(path, force=True) as stage:
-        save_filter(stage, saved)
+    changes = Changes(opened.folder)
+    save_filter(changes.stage / path.name, saved)
+    changes.commit()
     hashes = {**report["hashes"], "filter": sha256_file(path)}
     return {**report, "verdict": "leak", "hashes": hashes}
 

@@ -25,7 +25,7 @@ from limen.errors import InputError
 from limen.filters import shrink
 from limen.io import to_pixels, write_table
 from limen.parallel import progress
-from limen.protect._methods import choose_method
+from limen.protect._filters import FILTERS
 from limen.protect._search import compare, fold_masks
 from limen.report import write_report
 
@@ -65,7 +65,7 @@ def baselines(clear: Pixels, evidence: Evidence) -> dict[str, Comparison]:
     hidden, kept = ([v.unseen for v in views] for views in (evidence.hidden, evidence.kept))
     table: dict[str, Comparison] = {}
     for name in progress(_BASELINES, "Scoring the baselines"):
-        method = choose_method(name)
+        method = FILTERS[name]()
         if not method.learns:
             view = view_of_images(to_pixels(method.fit(small[:1], subjects).transform(small)))
             views = [view.on(unseen) for unseen in kept], [view.on(unseen) for unseen in hidden]

@@ -14,8 +14,8 @@ from limen.audit import (
     render_summary,
     upgraded,
 )
-from limen.io import PathLike, read_text, staged_file
-from limen.protect._release_folder import Event, read_record
+from limen.io import PathLike, read_text, write_whole
+from limen.protect._records import Event, read_record
 
 SUMMARY = "summary.html"
 
@@ -72,9 +72,9 @@ def report_pages(folder: Path, report: Mapping[str, Any]) -> dict[Path, str]:
     return pages
 
 
-def save_report(folder: Path, report: Mapping[str, Any]) -> None:
-    """Replace a folder's report and its pages."""
+def save_report(folder: Path, report: Mapping[str, Any], into: Path | None = None) -> None:
+    """Replace a folder's report and its pages, or write their replacements `into` another."""
     figures = {folder / "report.json": json.dumps(report, indent=1) + "\n"}
     for path, text in (report_pages(folder, report) | figures).items():
-        with staged_file(path, force=True, private=True) as stage:
-            stage.write_text(text, encoding="utf-8", errors="backslashreplace")
+        content = text.encode(errors="backslashreplace")
+        write_whole((into or folder) / path.name, content, private=True)

@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from limen.arrays import Mask, Pixels
 from limen.audit import Comparison, Subjects, View, quick_score, strongest, view_of_codes
 from limen.parallel import progress
-from limen.protect._methods import Method
+from limen.protect._filters import Filter
 from limen.stats import assign_folds
 
 
@@ -24,7 +24,7 @@ def fold_masks(subjects: Subjects, n_folds: int) -> list[Mask]:
 
 
 def trade_off_curve(
-    images: Pixels, subjects: Subjects, method: Method, *, n_folds: int
+    images: Pixels, subjects: Subjects, method: Filter, *, n_folds: int
 ) -> dict[str, Comparison]:
     """Score each of the method's candidates, cross-fitted on these images and no others."""
     views: dict[str, list[View]] = {name: [] for name in method.candidates()}

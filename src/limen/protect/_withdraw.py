@@ -18,10 +18,11 @@ from limen.io import (
     write_table,
 )
 from limen.protect._avatars.drawing import CONTROLS_FILE
-from limen.protect._avatars.grouping import PEOPLE_FILE
+from limen.protect._changes import hide_time
+from limen.protect._grouping import PEOPLE_FILE
 from limen.protect._holding import holding
-from limen.protect._release import hide_time
-from limen.protect._release_folder import Event, ReleaseFolder, amending
+from limen.protect._project import Project
+from limen.protect._records import Event, amending
 from limen.protect._report_file import read_report, report_pages, save_report, with_event
 from limen.protect._seal import combined_hash
 
@@ -79,7 +80,7 @@ def withdraw(
     """
     if (who is None) != (labels is None) or (who is None and not images):
         raise InputError("Name a person together with --labels, or name originals with --image.")
-    opened = ReleaseFolder.open(release)
+    opened = Project.open(release)
     paths = [opened.folder / name for name in _TABLES]
     tables = {path: read_table(path, required=["image"]) for path in paths if path.exists()}
     known = sorted({name for table in tables.values() for name in table["image"]})
@@ -180,7 +181,7 @@ def _drop_rows(path: Path, table: pd.DataFrame, originals: set[str]) -> None:
 
 
 def _out_of_reach(
-    opened: ReleaseFolder, cleared: Mapping[Path, object], unattributed: int
+    opened: Project, cleared: Mapping[Path, object], unattributed: int
 ) -> tuple[str, ...]:
     said = []
     if unattributed:

@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 
 from limen.audit import Recogniser
-from limen.errors import InputError
 from limen.io import PathLike
 from limen.options import ATTRIBUTES, AUDIT, AVATARS, FACES, FILTERS, shares
 from limen.parallel import cluster
 from limen.protect import (
-    ApplyResult,
     AuditResult,
     AuditSettings,
     FaceSearch,
     Output,
-    Recipe,
+    ReleaseResult,
+    Request,
     Task,
-    apply_filter,
     audit_outside,
     choose_method,
     names_of,
-    protect_avatars,
-    protect_folder,
+    person_column,
+    release,
+    request_to_apply,
 )
 from limen.protect import new_proof as new_proof
 from limen.protect import report_proof as report_proof
@@ -61,16 +60,19 @@ def protect(
     originals: bool = True,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: str | None = None,
     force: bool = False,
-) -> AuditResult:
+) -> ReleaseResult:
     """Make avatars or fit a filter, release every image and video, and audit the files.
+
+    Run into the same `out` again, it adds what is new, and audits all the files together.
 
     Parameters
     ----------
     images : folder
         A folder of photos or videos.
     out : folder
-        The folder to write: `release/` or `withheld/`, and the private key, filter and report.
+        The project: `release/` or `withheld/`, and the private key, filter and report.
     labels : table, optional
         A table with `image` and a column for each label. Without one, each subfolder is a person,
         and the method is "avatar".
@@ -80,10 +82,12 @@ def protect(
         The output's longer side, in pixels.
     seed : int
         Seeds the fit and the audit. The release's names and noise come from its own secret.
+    force : bool
+        Start the project afresh, unless some of its files have gone to labellers.
 
     Returns
     -------
-    AuditResult
+    ReleaseResult
         `audit` holds the verdict and figures, `images` is the folder of released or withheld
         files, and `report` the page's path.
 
@@ -97,10 +101,13 @@ def protect(
     >>> result.audit.verdict, result.images.name
     ('pass', 'release')
     """
-    person = person or (None if hide else "person")
+    person = person or (person_column(labels, names_of(keep)) if hide else "person")
     task = Task.of(keep, hide or str(person), person, categorical)
     chosen = choose_method(
-        method or ("avatar" if task.hides_identity and not task.keep else "bottleneck"),
+        method,
+        task,
+        size=size,
+        colour=colour,
         rank=rank,
         noise=noise,
         levels=levels,
@@ -112,14 +119,18 @@ def protect(
         drop=names_of(drop) or None,
         favour=names_of(favour) or None,
     )
-    recipe = Recipe(chosen, size, colour, chosen.presentation(background, window))
-    settings = AuditSettings(recogniser, tolerance, originals, seed)
-    steps = task, recipe, FaceSearch(find_faces, finder, faces), settings, Output(out, force, jobs)
-    if labels is None and (chosen.name != "avatar" or task != Task.of((), "person", "person")):
-        raise InputError("Give --labels. Without a table, Limen can only make avatars.")
-    if labels is None or chosen.name == "avatar":
-        return protect_avatars(images, labels, *steps)
-    return protect_folder(images, labels, *steps)
+    request = Request(
+        images,
+        labels,
+        task,
+        chosen,
+        chosen.presentation(background, window),
+        FaceSearch(find_faces, finder, faces),
+        AuditSettings(recogniser, tolerance, originals, seed),
+        Output(out, force, jobs),
+    )
+    with cluster(scheduler):
+        return release(request)
 
 
 @shares(ATTRIBUTES, FACES, AUDIT)
@@ -140,11 +151,11 @@ def apply(
     jobs: int | None = None,
     scheduler: str | None = None,
     force: bool = False,
-) -> ApplyResult:
+) -> ReleaseResult:
     """Pass more images or videos through a saved filter. An interrupted run resumes.
 
-    The output is withheld if the filter's audit did not pass, or did not cover this kind of output:
-    stills or clips, their length, and the background. With `labels`, it is audited here and now.
+    With `labels`, the files are audited together with all that the filter's project has released.
+    Without, only a passed filter that hides no identity releases anything: more stills.
 
     Parameters
     ----------
@@ -153,8 +164,7 @@ def apply(
     images : path
         A folder, or one image or video.
     out : folder
-        The folder to write: `release/` or `withheld/`, with the key and the secret. With `labels`,
-        also a report, and a copy of the filter that records this audit.
+        The filter's own project, which then grows, or another folder.
     labels : table, optional
         A table with `image` and the labels that the filter hides, for an audit of these files.
     person : column, optional
@@ -162,15 +172,17 @@ def apply(
 
     Returns
     -------
-    ApplyResult
+    ReleaseResult
         `images` is the folder of filtered files. `withheld_because` is None if they may be shared.
         `audit` holds the findings, if there were `labels`.
     """
     search = FaceSearch(find_faces, finder, faces)
     output, settings = Output(out, force, jobs), AuditSettings(recogniser, originals=originals)
     with cluster(scheduler):
-        return apply_filter(
-            filter, images, search, background, window, output, labels, person, settings
+        return release(
+            request_to_apply(
+                filter, images, labels, person, search, background, window, settings, output
+            )
         )
 
 
@@ -222,7 +234,7 @@ def audit(
         filtered,
         key,
         labels,
-        Task.of(keep, hide, person, categorical),
+        Task.of(keep, hide, person or person_column(labels, names_of(keep)), categorical),
         FaceSearch(find_faces, finder, faces),
         AuditSettings(recogniser, tolerance, originals, seed),
         Output(out, force, jobs),

@@ -37,9 +37,10 @@ class Drawn:
     first: int = 0
     times: Floats | None = None
 
-    def key_row(self, found: bool) -> list[object]:
+    def key_row(self, found: bool) -> dict[str, object]:
         span = [None, None] if self.times is None else self.times[[0, -1]].round(6).tolist()
-        return [self.image, self.released, self.face if found else None, *span]
+        row = {"image": self.image, "released": self.released, "face": self.face if found else None}
+        return row | {"start_s": span[0], "end_s": span[1]}
 
 
 def with_controls(sources: Sources) -> Sources:

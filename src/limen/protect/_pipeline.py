@@ -1,0 +1,209 @@
+"""The one way from originals to a release, for `protect` and `apply`, and for every method."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from limen.audit import Audit, sentences
+from limen.errors import InputError
+from limen.io import check_output_folder, is_video, name_output, read_text
+from limen.protect._attempt import Attempt, attempt_batch
+from limen.protect._changes import WORK, Changes
+from limen.protect._earlier import Earlier
+from limen.protect._gate import check_files
+from limen.protect._intake import Intake, take_in
+from limen.protect._method import fingerprint
+from limen.protect._project import AUDIT, KEY, WAITS, WITHHELD_AUDIT, Project, holding_all
+from limen.protect._publish import RESULTS, publish
+from limen.protect._records import Event
+from limen.protect._request import Request
+from limen.protect._sources import Sources
+from limen.report import plain_data
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ReleaseResult:
+    """What one run of `protect` or `apply` did to its project.
+
+    Attributes
+    ----------
+    images : Path
+        The folder that the new files went to: `release`, or `withheld`.
+    withheld_because : str or None
+        None if they may be shared.
+    n_files : int
+        How many files are new.
+    n_waiting : int
+        How many faces or stretches wait for others to share a file with.
+    n_blanked_frames : int
+        How many of the new clips' frames have no face.
+    audit : Audit or None
+        The verdict and figures, for all of the project's files. None if no audit covers the new.
+    sentences, advice : tuple of str
+        The same in words, and what to try next.
+    report : Path
+        The audit's page, if there is an `audit`.
+    left_out : mapping of str to str
+        Each file, face or stretch that this run did not release, with the cause.
+    """
+
+    images: Path
+    withheld_because: str | None
+    n_files: int
+    n_waiting: int
+    n_blanked_frames: int
+    audit: Audit | None
+    sentences: tuple[str, ...]
+    advice: tuple[str, ...]
+    report: Path
+    left_out: Mapping[str, str]
+
+
+def release(request: Request) -> ReleaseResult:
+    """Add what is new among the originals to the project, if the verdict on it all allows."""
+    method, folder = request.method, Path(request.output.folder)
+    sources, names = method.search(request.search).open(request.images)
+    request.presentation.check(names, sources.find_faces)
+    sources = method.reading(sources)
+    settings = _lasting_settings(request, sources, names)
+    with _working_in(folder, request):
+        earlier = Earlier.of(Project(folder), settings, force=request.output.force)
+        _check_earlier(earlier, request)
+        family = earlier.project.family()
+        if request.parent is not None:
+            family = list(dict.fromkeys([*request.parent.family(), *family]))
+            _join(family[0], folder)
+        intake = take_in(request, earlier, family, sources, names)
+        changes = Changes(folder)
+        made = _explained(attempt_batch(method, intake, earlier, changes), intake, request)
+        publish(made, request, settings, intake, earlier, changes)
+        return _result(made, intake, earlier, Project(folder))
+
+
+def _lasting_settings(request: Request, sources: Sources, names: list[str]) -> dict[str, Any]:
+    """Return, by option, what this run shares with the project's others."""
+    settings: dict[str, Any] = {
+        "method": request.method.name,
+        "finder": sources.finder.name if sources.finder else None,
+        "faces": sources.given is not None,
+        "background": request.presentation.background,
+    }
+    if any(map(is_video, names)):
+        settings["window"] = request.presentation.window_s
+    if request.saved is None:
+        settings |= {"keep": sorted(request.task.keep), "hide": sorted(request.task.hide)}
+        settings |= request.method.lasting_settings()
+    return dict(plain_data(settings))
+
+
+@contextmanager
+def _working_in(folder: Path, request: Request) -> Iterator[None]:
+    """Own the project's folder. Whatever stops the run, what it has read and drawn is kept."""
+    inputs = [Path(path) for path in (request.images, request.labels, request.search.table) if path]
+    check_output_folder(folder, inputs)
+    for own in (folder / name for name in (*RESULTS, KEY, WORK)):
+        if any(path.resolve().is_relative_to(own.resolve()) for path in inputs):
+            raise InputError(f"{own}: this is an input, and would be replaced. Change --out.")
+    existed = folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with holding_all([folder]):
+            yield
+    except BaseException as error:
+        if not existed:
+            with suppress(OSError):
+                folder.rmdir()
+        name_output(error, folder)
+        raise
+
+
+def _check_earlier(earlier: Earlier, request: Request) -> None:
+    if not earlier:
+        return
+    project, saved = earlier.project, earlier.saved()
+    if request.output.force:
+        _log.warning(
+            "Files of %s have left, so nothing is replaced: this run adds.", project.folder
+        )
+    if request.saved and saved and fingerprint(request.saved) != fingerprint(saved):
+        raise InputError(f"{project.folder}: another filter made its files. Choose another --out.")
+    check_files(project)
+
+
+def _join(parent: Project, folder: Path) -> None:
+    """Tell the project that made a filter where else its files are, unless it is read-only."""
+    event = Event("batch", folder=str(folder.resolve()))
+    is_known = any(event.folder == each.folder for each in parent.history())
+    if not is_known and os.access(parent.folder, os.W_OK):
+        with holding_all([parent.folder]):
+            parent.record(event)
+
+
+def _explained(made: Attempt, intake: Intake, request: Request) -> Attempt:
+    """Add to the report what the method cannot know."""
+    if made.context is None:
+        return made
+    cautions = [*made.context.cautions, *request.presentation.cautions(list(made.seal.files))]
+    if intake.missing:
+        cautions.append(
+            f"Earlier originals that are gone, and so not tested: {len(intake.missing):,}."
+        )
+    if count := intake.relatives.n_untested:
+        cautions.append(
+            f"Other outputs of this filter that could not be tested with these: {count}."
+        )
+    context = replace(made.context, cautions=cautions, left_out=_causes(made.left_out))
+    return replace(made, context=context)
+
+
+def _causes(left_out: pd.DataFrame) -> dict[str, str]:
+    """Name each row's original, with its face or time if it has one."""
+    causes = {}
+    for name, face, start, cause in left_out[["image", "face", "start_s", "cause"]].to_numpy():
+        place = f", face {face:g}" if face > 1 else ""
+        place += "" if pd.isna(start) else f" at {start:g} s"
+        causes[f"{name}{place}"] = cause
+    return causes
+
+
+def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -> ReleaseResult:
+    folder, audit, because = project.folder, made.audit, made.objection
+    grouping, n_files = intake.batch.grouping, len(made.seal.files)
+    said = [grouping.sentence()] if grouping else []
+    if intake.n_withdrawn:
+        said.append(f"Originals that were withdrawn, and stay out: {intake.n_withdrawn:,}.")
+    if earlier:
+        n_earlier = earlier.key["released"].nunique()
+        said.append(f"New files: {n_files:,}. The {n_earlier:,} earlier ones are unchanged.")
+    said += made.delivery.notes
+    if not n_files:
+        if (folder / AUDIT).exists():
+            audit = TypeAdapter(Audit).validate_json(read_text(folder / AUDIT))
+        if project.files.name == "withheld":
+            because = "The project's audit did not pass."
+    if audit is not None:
+        said += sentences(audit)
+    if made.context is not None:
+        said += made.context.cautions
+    is_apart = (folder / WITHHELD_AUDIT).is_dir()
+    return ReleaseResult(
+        images=folder / ("release" if because is None else "withheld"),
+        withheld_because=because,
+        n_files=n_files,
+        n_waiting=int((made.left_out["next_run"] == WAITS).sum()),
+        n_blanked_frames=sum(row["frames"] for row in made.delivery.blanked),
+        audit=audit,
+        sentences=tuple(said),
+        advice=tuple(made.context.advice) if made.context else (),
+        report=(folder / WITHHELD_AUDIT if is_apart else folder) / "report.html",
+        left_out=_causes(made.left_out),
+    )
