@@ -15,7 +15,6 @@ import pytest
 from limen import workflows
 from limen.errors import InputError
 from limen.parallel import cluster, parallel_map
-from limen.protect import _release
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -91,7 +90,7 @@ def test_results_keep_their_order_when_a_worker_dies_with_finished_ones(client):
 
 
 def test_apply_gives_the_same_release(doomed, drawn_faces, tmp_path, monkeypatch):
-    monkeypatch.setattr(_release.secrets, "token_hex", lambda _: "ab" * 32)
+    monkeypatch.setattr("secrets.token_hex", lambda _: "ab" * 32)
     for copy in "abcd":
         shutil.copytree(drawn_faces / "images", tmp_path / "in" / copy)
     alone, spread = (

@@ -9,7 +9,7 @@ from limen import filters, workflows
 from limen.errors import InputError
 from limen.filters._file import SavedFilter, load_filter, save_filter
 from limen.io import load_archive, read_image, read_table, save_archive
-from limen.protect import _release
+from limen.protect import _filter_files
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -49,11 +49,7 @@ def test_a_filter_that_did_not_pass_withholds(run_cli, protected, drawn_faces, t
     one = drawn_faces / "images" / "000_smiling.png"
     result = run_cli("apply", tmp_path / "f.limen", one, "--out", tmp_path / "out")
     assert result.exit_code == 3
-    assert sorted(f.name for f in (tmp_path / "out").iterdir()) == [
-        "key.csv",
-        "secret.txt",
-        "withheld",
-    ]
+    assert [f.parent.name for f in (tmp_path / "out").glob("*/*.png")] == ["withheld"]
 
 
 def test_an_interrupted_run_resumes_and_gives_the_same_release(drawn_faces, tmp_path, monkeypatch):
@@ -66,7 +62,7 @@ def test_an_interrupted_run_resumes_and_gives_the_same_release(drawn_faces, tmp_
             raise KeyboardInterrupt
         return read_image(path, **options)
 
-    monkeypatch.setattr(_release, "read_image", counted)
+    monkeypatch.setattr(_filter_files, "read_image", counted)
     with pytest.raises(KeyboardInterrupt):
         workflows.apply(noisy, images, out=tmp_path / "cut", jobs=1)
     assert not list((tmp_path / "cut").glob("[!.]*"))
@@ -78,7 +74,7 @@ def test_an_interrupted_run_resumes_and_gives_the_same_release(drawn_faces, tmp_
     # The same noise would repeat all 240. An extreme face can round to the outermost levels twice.
     assert len(shared) < 5
     secret = (tmp_path / "cut" / "secret.txt").read_text()
-    monkeypatch.setattr(_release.secrets, "token_hex", lambda _: secret)
+    monkeypatch.setattr("secrets.token_hex", lambda _: secret)
     whole = workflows.apply(noisy, images, out=tmp_path / "whole", jobs=2)
     assert contents(whole.images) == contents(resumed.images)
 

@@ -43,7 +43,7 @@ def test_one_command_releases_avatars_drawn_from_the_controls_and_nothing_else(m
     folder, result = made
     assert result.exit_code == 0, result.output
     assert f"one person, {PEOPLE} in all: p00 (2)" in result.output
-    table = pd.read_csv(folder / "out" / "controls.csv")
+    table = pd.read_csv(folder / "out" / ".limen-work/fitted/controls.csv")
     assert {path.name for path in (folder / "out" / "release").iterdir()} == set(table["released"])
     for name, values in zip(table["released"], table[list(CONTROLS)].to_numpy(), strict=True):
         picture = read_image(folder / "out" / "release" / name, mode="native")
@@ -152,7 +152,7 @@ def test_a_clip_keeps_a_blink_a_yawn_and_a_nod_and_shows_a_missing_face_as_such(
     options = {"find_faces": True, "jobs": 1, "out": tmp_path / "out"}
     result = workflows.apply(made[0] / "out" / "filter.limen", tmp_path / "in", **options)
     assert "clips" in result.withheld_because
-    sent = pd.read_csv(tmp_path / "out" / "controls.csv")
+    sent = pd.read_csv(tmp_path / "out" / ".limen-work/fitted/controls.csv")
     shown = [
         frame.pixels(colour=True)
         for name in sent["released"].unique()

@@ -16,8 +16,8 @@ from limen import workflows
 from limen.audit import make_subjects
 from limen.errors import InputError
 from limen.io import has_metadata, owning, sha256_file
-from limen.protect import _evidence, _explanation, _fitting, _release, _report
-from limen.protect._methods import choose_method
+from limen.protect import _attempt, _evidence, _explanation, _fitting, _publish, _report
+from limen.protect._filters import Bottleneck
 
 TASK = {"hide": "person", "person": "person", "jobs": 1}
 
@@ -51,7 +51,7 @@ def test_the_people_who_are_tested_have_no_part_in_choosing_the_setting(monkeypa
         "trade_off_curve",
         lambda seen, *rest, **named: searched.append(seen) or search(seen, *rest, **named),
     )
-    fit = _fitting.fit_filter(images, subjects, choose_method("bottleneck"), None)
+    fit = _fitting.fit_filter(images, subjects, Bottleneck(), None)
     tested = np.any([each.unseen for each in fit.for_hidden], axis=0)
     np.testing.assert_array_equal(searched, [images[~tested]])
     assert set(who[tested]).isdisjoint(who[~tested])
@@ -74,11 +74,9 @@ def test_a_second_run_is_refused_at_every_stage(small, tmp_path, monkeypatch):
         monkeypatch.setattr(module, name, paused)
 
     interleave(_evidence, "draw_sample")
-    for name in ("deliver", "_assemble"):
-        interleave(_release, name)
-    for name in ("examples", "write_audit"):
-        interleave(_report, name)
-    interleave(_release, "publish")
+    interleave(_attempt, "_assemble")
+    interleave(_report, "examples")
+    interleave(_pipeline, "publish")
     result = small(method="mosaic", blocks=1)
     assert refused == stages
     listed = json.loads((tmp_path / "out" / "report.json").read_text())["hashes"]["files"]
@@ -100,16 +98,16 @@ def test_commands_that_amend_an_output_are_refused_while_it_is_owned(protected, 
 @pytest.mark.parametrize("change", ["swapped", "added", "removed"])
 def test_a_file_that_changes_after_the_test_stops_the_release(small, tmp_path, monkeypatch, change):
     def tamper(stage, *_):
-        file = next((stage / ".delivered").iterdir())
+        file = next((stage.parent / "files").iterdir())
         if change == "removed":
             file.unlink()
         else:
             shutil.copy(tmp_path / "in/0.png", file if change == "swapped" else file.parent)
 
-    monkeypatch.setattr(_report, "write_audit", tamper)
+    monkeypatch.setattr(_publish, "write_audit", tamper)
     with pytest.raises(InputError, match="during the audit"):
         small(method="mosaic", blocks=1)
-    assert not (tmp_path / "out").exists()
+    assert not list((tmp_path / "out").glob("[!.]*"))
 
 
 def test_another_tools_files_must_not_change_either(small, tmp_path, monkeypatch):
@@ -137,7 +135,7 @@ def test_advice_fits_the_run(small):
     lost = replace(result.audit.keep["mood"], outcome="lost", useful=False, clear=0.55)
     audit = replace(result.audit, keep={"mood": lost})
     for given in (True, False):
-        method = choose_method("bottleneck", rank=1, levels=2 if given else None)
+        method = Bottleneck(rank=1, levels=2 if given else None)
         advice = " ".join(_explanation.advice(audit, method, found_faces=given))
         assert ("--levels" in advice, "--find-faces" in advice) == (not given, not given)
 

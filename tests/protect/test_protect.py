@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from limen import workflows
 from limen.io import read_images, read_table, write_image
-from limen.protect._methods import METHODS
+from limen.protect._filters import FILTERS
 from limen.report import image_uri
 
 
@@ -87,9 +87,7 @@ def test_the_page_works_offline_and_says_that_it_is_private(protected, browser):
     assert [url for url in asked if not url.startswith("data:")] == [page.url]
 
 
-@pytest.mark.parametrize(
-    "method", [name for name in METHODS if name not in ("bottleneck", "avatar")]
-)
+@pytest.mark.parametrize("method", [name for name in FILTERS if name != "bottleneck"])
 def test_every_method_is_saved_and_reapplied_exactly(faces, method):
     keep = () if method in ("blur", "mosaic", "crop", "leace") else "smile"
     options = {"keep": keep, "hide": "glasses", "method": method, "size": 16}
@@ -155,7 +153,7 @@ def test_colour_tiles_with_numeric_and_many_class_labels(tmp_path):
         ("--keep smiles --hide glasses", None, "The columns are: image, person, smile, glasses"),
         ("--keep smile --hide Smile", None, "cannot be both kept and hidden"),
         ("--hide glasses", None, "needs --keep"),
-        ("--keep smile --hide glasses --method magic", None, "Choose from: bottleneck"),
+        ("--keep smile --hide glasses --method magic", None, "Choose from: avatar, bottleneck"),
         ("--keep smile --hide glasses --sigma 2", None, "--sigma is for --method blur"),
         ("--keep smile --hide glasses --tolerance 5", None, "tolerance must be"),
         ("--keep smile --hide glasses --background kept", None, "needs --find-faces"),

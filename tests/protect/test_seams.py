@@ -13,11 +13,11 @@ from limen.detect._finders import FINDERS
 from limen.errors import InputError
 from limen.faces import Finder
 from limen.io import read_image, read_table
-from limen.protect._methods import METHODS, Method
+from limen.protect._filters import FILTERS, Filter
 
 
 @dataclass(frozen=True)
-class Tiles(Method):
+class Tiles(Filter):
     name = "tiles"
     across: int | None = None
 
@@ -39,7 +39,7 @@ BRIGHTNESS = Matcher("brightness", lambda images: images.mean(axis=(1, 2))[:, No
 
 
 def test_protect_uses_a_new_method_finder_and_matcher(drawn_faces, tmp_path, monkeypatch):
-    monkeypatch.setitem(METHODS, "tiles", Tiles)
+    monkeypatch.setitem(FILTERS, "tiles", Tiles)
     monkeypatch.setitem(FINDERS, "top-left", TopLeft)
     monkeypatch.setattr("limen.protect._settings.MATCHERS", [*MATCHERS, BRIGHTNESS])
     images, out = drawn_faces / "images", tmp_path / "out"

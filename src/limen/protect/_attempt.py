@@ -114,7 +114,6 @@ def _attempt(
     unshown = set(labelled.places["image"]) - set(whole["image"])
     released = Released(batch.sources, whole, labelled.without(list(unshown)), left_out)
     audit, context = method.audit(batch, delivery, released)
-    made.seal.check([path.name for path in folder.iterdir()])
     return replace(made, objection=objection_to_audit(audit), audit=audit, context=context)
 
 

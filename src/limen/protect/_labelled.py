@@ -77,7 +77,7 @@ class Labelled:
         )
 
     def table(self) -> pd.DataFrame:
-        """Return the rows as text, for a project's records. Each label's column starts with a dot."""
+        """Return the rows as text, for a project's records. Labels' columns start with a dot."""
         labels = pd.concat([self.keep, self.hide], axis=1).add_prefix(".")
         who = "" if self.person is None else self.person
         table = pd.concat([self.places, labels], axis=1).assign(person=who)

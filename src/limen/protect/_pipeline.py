@@ -2,9 +2,11 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,25 @@ from pydantic import TypeAdapter
 
 from limen.audit import Audit, sentences
 from limen.errors import InputError
-from limen.io import check_output_folder, is_video, name_output, read_text
+from limen.io import check_output_folder, is_project, is_video, name_output, read_text
 from limen.protect._attempt import Attempt, attempt_batch
-from limen.protect._changes import WORK, Changes
+from limen.protect._changes import WORK, Changes, finish_changes
 from limen.protect._earlier import Earlier
 from limen.protect._gate import check_files
 from limen.protect._intake import Intake, take_in
 from limen.protect._method import fingerprint
-from limen.protect._project import AUDIT, KEY, WAITS, WITHHELD_AUDIT, Project, holding_all
+from limen.protect._project import (
+    AUDIT,
+    DRAWN,
+    FACES,
+    KEY,
+    WAITS,
+    WITHHELD_AUDIT,
+    Project,
+    holding_all,
+)
 from limen.protect._publish import RESULTS, publish
-from limen.protect._records import Event
+from limen.protect._records import HISTORY, Event
 from limen.protect._request import Request
 from limen.protect._sources import Sources
 from limen.report import plain_data
@@ -117,13 +128,24 @@ def _working_in(folder: Path, request: Request) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with holding_all([folder]):
-            yield
+            try:
+                yield
+            finally:
+                _tidy(folder)
     except BaseException as error:
         if not existed:
             with suppress(OSError):
                 folder.rmdir()
         name_output(error, folder)
         raise
+
+
+def _tidy(folder: Path) -> None:
+    """Leave no trace of a first run that ends before it has read or drawn anything."""
+    finish_changes(folder)
+    work = chain((folder / FACES).glob("*"), *map((folder / DRAWN).glob, ("*.png", "*.mp4")))
+    if not is_project(folder) and not (folder / HISTORY).exists() and not any(work):
+        shutil.rmtree(folder / WORK, ignore_errors=True)
 
 
 def _check_earlier(earlier: Earlier, request: Request) -> None:
@@ -177,7 +199,8 @@ def _causes(left_out: pd.DataFrame) -> dict[str, str]:
 
 def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -> ReleaseResult:
     folder, audit, because = project.folder, made.audit, made.objection
-    grouping, n_files = intake.batch.grouping, len(made.seal.files)
+    grouping, presentation = intake.batch.grouping, intake.batch.presentation
+    n_files = len(made.seal.files)
     said = [grouping.sentence()] if grouping else []
     if intake.n_withdrawn:
         said.append(f"Originals that were withdrawn, and stay out: {intake.n_withdrawn:,}.")
@@ -192,8 +215,7 @@ def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -
             because = "The project's audit did not pass."
     if audit is not None:
         said += sentences(audit)
-    if made.context is not None:
-        said += made.context.cautions
+    said += made.context.cautions if made.context else presentation.cautions(list(made.seal.files))
     is_apart = (folder / WITHHELD_AUDIT).is_dir()
     return ReleaseResult(
         images=folder / ("release" if because is None else "withheld"),

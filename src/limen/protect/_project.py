@@ -203,7 +203,7 @@ class Project:
             for name, digest in hashes.items():
                 if audited.get(name, digest) != digest:
                     raise InputError(
-                        f"{self.path(name)}: changed since it was audited. Restore it, or delete it."
+                        f"{self.path(name)}: changed since it was audited. Restore or delete it."
                     )
         return hashes
 

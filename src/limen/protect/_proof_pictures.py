@@ -30,6 +30,7 @@ class ShownFiles:
     folder: Path
     key: pd.DataFrame
     blanked: pd.DataFrame
+    left_out: dict[str, str]
 
 
 def released_files(opened: Project) -> ShownFiles:
@@ -39,7 +40,7 @@ def released_files(opened: Project) -> ShownFiles:
         runs = read_table(opened.folder / "blanked.csv", required=_SPAN)
         runs = runs.assign(**{name: numeric_column(runs, name) for name in _SPAN[1:]})
     present = [(opened.files / name).is_file() for name in opened.key["released"]]
-    return ShownFiles(opened.files, opened.key[present], runs)
+    return ShownFiles(opened.files, opened.key[present], runs, {})
 
 
 def filtered_stand_ins(
@@ -83,7 +84,8 @@ def filtered_stand_ins(
     if not made.key:
         raise InputError(f"Nothing could be filtered. {made.left_out[0]['cause']}")
     key = pd.DataFrame(list(made.key)).dropna(axis=1, how="all")
-    return ShownFiles(scratch, key, pd.DataFrame(list(made.blanked), columns=_SPAN))
+    left_out = {row["image"]: row["cause"] for row in made.left_out}
+    return ShownFiles(scratch, key, pd.DataFrame(list(made.blanked), columns=_SPAN), left_out)
 
 
 def label_files(delivery: ShownFiles, labelled: Labelled, seed: int) -> Labelled:

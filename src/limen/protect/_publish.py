@@ -79,9 +79,8 @@ def publish(
             changes.move(project.folder / "withheld" / name, f"release/{name}")
 
     vouched = dict(project.terms.vouched) if earlier else {}
-    if made.audit is not None:
-        _write_verdict(made, request, intake, earlier, changes)
-    elif not earlier:
+    _write_verdict(made, request, earlier, changes)
+    if made.audit is None and not earlier:
         save_filter(changes.stage / FILTER, made.delivery.saved)
     if made.audit is None and passed and made.seal.files:
         vouched |= made.seal.files
@@ -92,6 +91,7 @@ def publish(
     terms = Terms(settings | before.settings, request.sample, parent, vouched)
     write_record(changes.stage / TERMS, terms)
     _write_tables(made, intake, earlier, changes)
+    made.seal.check([path.name for path in made.seal.folder.iterdir()])
     changes.commit()
 
 
@@ -128,12 +128,11 @@ def _timings(key: pd.DataFrame) -> pd.DataFrame:
     return timed[["image", "released", "start_s", "person"]].assign(microseconds=texts)
 
 
-def _write_verdict(
-    made: Attempt, request: Request, intake: Intake, earlier: Earlier, changes: Changes
-) -> None:
-    """Write the report and the filter. A batch that fails leaves those of `release/` alone."""
-    assert made.audit is not None and made.context is not None
-    project, audit, saved = earlier.project, made.audit, made.delivery.saved
+def _write_verdict(made: Attempt, request: Request, earlier: Earlier, changes: Changes) -> None:
+    """Write any audit, and its filter. A batch that fails leaves those of `release/` alone."""
+    project, audit, context, saved = earlier.project, made.audit, made.context, made.delivery.saved
+    if audit is None or context is None:
+        return
     folder = changes.stage
     if made.objection and earlier and (project.folder / "release").is_dir():
         folder, filter_file = folder / WITHHELD_AUDIT, project.folder / FILTER
@@ -149,7 +148,7 @@ def _write_verdict(
     standing = [name for name in earlier.key["released"].unique() if project.path(name).exists()]
     files = dict(sorted((project.hash_files(standing) | made.seal.files).items()))
     hashes = {"filter": sha256_file(filter_file), "release": combined_hash(files), "files": files}
-    write_audit(folder, audit, replace(made.context, hashes=hashes, out=request.output.folder))
+    write_audit(folder, audit, replace(context, hashes=hashes, out=request.output.folder))
     (folder / LEFT_OUT).unlink(missing_ok=True)  # The project has its own, with times.
     if earlier and project.has_report:
         report, before_now = read_report(folder), read_report(project.folder)

@@ -30,7 +30,8 @@ class Relatives:
         cls, project: Project, family: list[Project], ours: Mapping[str, Original], request: Request
     ) -> "Relatives":
         none = pd.DataFrame({"image": pd.Series(dtype=str)})
-        keys, labels, poses, originals, n_untested = [none], [none], [none], {}, 0
+        keys, labels, poses, n_untested = [none], [none], [none], 0
+        originals: dict[str, Original] = {}
         paths = {original.path for original in ours.values()}
         others = [member for member in family if member.folder != project.folder.resolve()]
         for number, member in enumerate(others, start=1):
