@@ -16,7 +16,7 @@ from limen import workflows
 from limen.audit import make_subjects
 from limen.errors import InputError
 from limen.io import has_metadata, owning, sha256_file
-from limen.protect import _attempt, _evidence, _explanation, _fitting, _publish, _report
+from limen.protect import _attempt, _evidence, _explanation, _fitting, _pipeline, _publish, _report
 from limen.protect._filters import Bottleneck
 
 TASK = {"hide": "person", "person": "person", "jobs": 1}
