@@ -156,4 +156,4 @@ def _located(
         stored = pd.concat([earlier.table(POSES, ["image", *_POSE]), relatives.poses])
         rows = stored.reindex(columns=_POSE).to_numpy(dtype=np.float64)
         given = {**given, **{str(n): rows[at] for n, at in stored.groupby("image").indices.items()}}
-    return replace(sources, scratch=folder / FACES, elsewhere=elsewhere, given=given)
+    return replace(sources, cache=folder / FACES, elsewhere=elsewhere, given=given)
