@@ -15,6 +15,7 @@ from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
 import limen.faces
+from limen.faces._avatar.raster import draw_triangles
 from limen.faces._average import PART_SCALE, SKIN_CORNER, SKIN_SCALE, STILL, fit_rigidly
 from limen.faces._landmarks import (
     EYE_CORNERS,
@@ -27,7 +28,6 @@ from limen.faces._landmarks import (
     actions_of,
     fit_landmarks,
 )
-from limen.faces._raster import draw_triangles
 from limen.io import read_image
 
 SKIN = (408, 360)
@@ -80,10 +80,10 @@ def jaw_of(rest, mirror):
     width = 0.03 + 1.1 * np.clip(np.abs(x) - 0.2, 0, None)
     share = smooth_step((y - line) / width, -0.8, 1) * (1 - 0.6 * smooth_step(np.abs(x), 0.3, 0.85))
     for ring in LOWER_RINGS:
-        share[ring] = share[mirror[ring]] = [0.66, 0.8, 0.91, 0.98, 1]
+        share[ring] = share[mirror[ring]] = [0.76, 0.88, 0.95, 0.99, 1]
     for ring in UPPER_RINGS:
-        share[ring] = share[mirror[ring]] = [0.14, 0.04, 0, 0, 0]
-    share[CORNER] = share[mirror[CORNER]] = 0.4
+        share[ring] = share[mirror[ring]] = [0.22, 0.07, 0.01, 0, 0]
+    share[CORNER] = share[mirror[CORNER]] = 0.5
     # The upper lip rises a little, and the corners draw in.
     lip = np.exp(-np.square(x / 0.3) - np.square((y - line) / 0.16)) * (1 - share)
     near = np.exp(-np.square((np.abs(x) - 0.3) / 0.2) - np.square((y - line) / 0.2))
@@ -123,7 +123,7 @@ def rig_of(shapes, smiles, rest, mirror):
         "mouth_open": jaw,
         "smile": smile,
         "brow_raise": brows([0] * 5, [-0.06, -0.085, -0.1, -0.1, -0.09]),
-        "brow_knit": brows([0, 0.005, 0.015, 0.025, 0.03], [0.01, 0.025, 0.04, 0.06, 0.07]),
+        "brow_knit": brows([0, 0.005, 0.015, 0.025, 0.03], [0, 0.02, 0.05, 0.08, 0.095]),
         "pucker": lips([0.08, 0.07, 0.055, 0.04, 0.02, 0], [0] * 6),
         "mouth_down": lips([0] * 6, [0.05, 0.035, 0.015, 0, -0.01, -0.012]),
     }
@@ -146,7 +146,10 @@ def head_of(opened):
         follow.append(unit[OVAL] * np.maximum(pull, 1 - high)[:, None])
     layout = np.vstack([opened, *corners])
     used = np.r_[:N_SKIN, N_POINTS : len(layout)]
-    triangles = used[Delaunay(layout[used, :2]).simplices]
+    # From the front, the cheeks' sides are seen edge on. They are spread out to be joined up.
+    depth = np.r_[opened[:, 2], opened[lashes, 2], np.tile(oval[:, 2], 4)]
+    unfolded = (layout - centre)[:, :2] * (1 + 0.8 * np.clip(depth - 0.15, 0, None))[:, None]
+    triangles = used[Delaunay(unfolded[used]).simplices]
     holes = [[*UPPER_LIP, *LOWER_LIP, *MOUTH_CORNERS]]
     holes += list(np.hstack([UPPER_LIDS, LOWER_LIDS, EYE_CORNERS]))
     for hole in holes:
@@ -196,12 +199,13 @@ def skin_of(skins, smiles, smiling, layout, triangles):
     outline = np.rint((layout[OVAL, :2] - SKIN_CORNER) * SKIN_SCALE * 16 - 8).astype(np.int32)
     cv2.fillPoly(face, [outline], 1, shift=4)
     # The wall is a light grey.
-    person = (skins.min(axis=3) < 150) | (np.ptp(skins, axis=3) > 22) | (face > 0)
+    person = (skins.min(axis=3) < 150) | (np.ptp(skins, axis=3) > 22)
+    person |= cv2.erode(face, np.ones((15, 15), np.uint8)) > 0
     share = person.mean(axis=0)
     cover = smooth_step(cv2.GaussianBlur(share + share[:, ::-1], (0, 0), 1.5) / 2, 0.46, 0.6)
     cover *= 1 - smooth_step(y, 0.55, 0.68)
     cover = np.maximum(cover, smooth_step(cv2.GaussianBlur(face * 1.0, (0, 0), 1.5), 0.1, 0.7))
-    neutral = mirrored_mean(skins[~smiling], person[~smiling] + 0.02)
+    neutral = mirrored_mean(skins[~smiling], person[~smiling] + 0.002)
     smile = mirrored_mean(skins[smiling], (smiles[smiling] ** 2)[:, None, None])
     change = np.log((smile + 8) / (neutral + 8)) / np.average(smiles, weights=smiles**2)
     change -= np.median(change[face > 0], axis=0)
@@ -227,7 +231,7 @@ def body_of(wholes):
     narrow = cv2.resize(neck[:, 130:230], (160, SKIN[0]))
     neck = cv2.copyMakeBorder(narrow, 0, 0, 100, 100, cv2.BORDER_REPLICATE)
     neck *= (0.72 + 0.28 * smooth_step(y + 0.7 * x**2, 1.15, 1.75))[..., None]
-    half_width = 0.55 + 0.3 * np.clip(y - 1.2, 0, None) ** 2
+    half_width = 0.58 + 0.3 * np.clip(y - 1.2, 0, None) ** 2
     cover = (1 - smooth_step(np.abs(x) - half_width, -0.02, 0.02)) * (y > 0.2)
     wall = np.full_like(mean, GREY)
     shirt = smooth_step(y - 1.42 - 0.33 * np.abs(x), -0.02, 0.02)[..., None]

@@ -31,11 +31,15 @@ def detail_of(
     mesh: Mesh, shape: Floats, actions: Floats, yaw: float, size: tuple[int, ...]
 ) -> NDArray[np.float16]:
     """Return the detail of a face, whose points set against the average face are `shape`."""
-    face = average_face()
-    change = (shape - face.rest)[:, :2]
-    change = (change + change[face.mirror] * [-1, 1]) / 2
-    parts = actions, change[_half()].ravel(), _creases(mesh, yaw, size).ravel()
+    parts = actions, half_shape(shape - average_face().rest), _creases(mesh, yaw, size).ravel()
     return np.concatenate(parts).astype(np.float16)
+
+
+def half_shape(movement: Floats) -> Floats:
+    """Return the `SHAPE` part of a detail, for a (..., 478, 3) movement of the points."""
+    flat = movement[..., :2]
+    both = (flat + flat[..., average_face().mirror, :] * [-1, 1]) / 2
+    return np.asarray(both[..., _half(), :].reshape(*flat.shape[:-2], -1))
 
 
 def whole_shape(half: Floats) -> Floats:

@@ -1,1 +1,1 @@
-"""The avatar: one face, nobody's, drawn from controls and from nothing else."""
+"""The avatar: a short code for what faces do, blends of several people's, and their drawing."""

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from limen.arrays import Floats, Pixels
-from limen.faces._avatar import head
-from limen.faces._avatar.head import EYE_X, NOSE_Y, bump, ramp
+from limen.faces._cartoon import head
+from limen.faces._cartoon.head import EYE_X, NOSE_Y, bump, ramp
 from limen.io import to_pixels
 
 Colour = tuple[int, int, int]

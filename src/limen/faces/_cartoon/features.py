@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.faces._avatar.head import EYE_X, MOUTH_Y, bump, ramp
-from limen.faces._avatar.skin import HAIR, SHADE, Patch, curve
+from limen.faces._cartoon.head import EYE_X, MOUTH_Y, bump, ramp
+from limen.faces._cartoon.skin import HAIR, SHADE, Patch, curve
 from limen.io import to_pixels
 
 UPPER, LOWER = (-0.875, -0.75, 0.875, 0.25), (-0.875, 0.25, 0.875, 1.3125)

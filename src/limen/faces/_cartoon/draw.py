@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from limen.arrays import Floats, Pixels
-from limen.faces._avatar import features, head, skin
-from limen.faces._avatar.raster import draw_grid
+from limen.faces._cartoon import features, head, skin
+from limen.faces._cartoon.raster import draw_grid
 from limen.faces._controls import HEAD, MOUTH
 from limen.faces._poses import Poses
 

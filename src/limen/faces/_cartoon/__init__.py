@@ -1,0 +1,1 @@
+"""The avatar: one face, nobody's, drawn from controls and from nothing else."""
