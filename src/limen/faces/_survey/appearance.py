@@ -15,19 +15,26 @@ from limen.faces._poses import Poses, cut_face
 
 Appearances = NDArray[np.float16]
 
-#: Appearances are unit vectors. Two that are nearer than this are of one person.
-ALIKE = 0.62
+#: Two appearances that are nearer than this are of one person.
+ALIKE = 0.64
 #: One that is this far from all of a track's own is worth keeping too.
 NOVEL = 0.3
 
 _SIDE, _CELL, _DIRECTIONS = 48, 4, np.arange(8, dtype=np.float32) * np.float32(np.pi / 4)
-_VIEWS = (1.0, 1.6)  # In sides of the face.
+_AROUND_HEAD = np.array([1, 1, 1.6, 1])
 _GLIMPSE = 12
+# A change from one frame to the next that is a cut, and how that grows with the time between them.
+_CUT, _CUT_A_SECOND = 0.36, 0.55
 
 
 def appearance_of(picture: Pixels, pose: Poses) -> Floats:
-    """Return the appearance of the face at `pose`."""
-    return _unit(np.concatenate([_edges(picture, pose * [1, 1, view, 1]) for view in _VIEWS]))
+    """Return the appearance of the face at `pose`: a unit vector, if the whole head is in view.
+
+    Tight crops of different people are more alike than their heads, so theirs are made longer.
+    """
+    face, head = pose, pose * _AROUND_HEAD
+    share = max(0.25, float(_inside(picture.shape, head).mean()))
+    return _unit(np.append(_edges(picture, face), _edges(picture, head))) / share**0.4
 
 
 def glimpse_of(picture: Pixels, pose: Poses) -> Floats:
@@ -35,15 +42,30 @@ def glimpse_of(picture: Pixels, pose: Poses) -> Floats:
     return _unit(np.log(cut_face(picture, pose, (_GLIMPSE,) * 2, stride=pose[2] / 48) + 10.0))
 
 
+def is_cut(before: Pixels, was: Poses, after: Pixels, now: Poses, step_s: float) -> bool:
+    """Tell whether a face in one frame is someone else's than in the frame before."""
+    change = min(_change(before, was, after, pose) for pose in (was, now))
+    return change > _CUT + _CUT_A_SECOND * min(step_s, 0.4)
+
+
+def _change(before: Pixels, was: Poses, after: Pixels, now: Poses) -> float:
+    """Return how much most of the head changes. An expression moves only a part of it."""
+    change = _edges(before, was * _AROUND_HEAD) - _edges(after, now * _AROUND_HEAD)
+    cells = (change**2).reshape(-1, len(_DIRECTIONS)).sum(axis=1)
+    cells = cells[_inside(before.shape, was * _AROUND_HEAD).ravel()]
+    return float(np.sqrt(np.median(cells) * len(cells))) if len(cells) else 0.0
+
+
 def distances(groups: Sequence[Appearances]) -> Floats:
     """Return, for each pair of groups, the distance between their two nearest appearances."""
     every = np.concatenate(groups, dtype=np.float32)
     firsts = np.cumsum([0, *map(len, groups[:-1])])
-    cosines = [
-        np.maximum.reduceat((every @ group.astype(np.float32).T).max(axis=1), firsts)
-        for group in groups
-    ]
-    return np.sqrt(np.maximum(2 - 2 * np.array(cosines), 0))
+    squares, nearest = (every**2).sum(axis=1), []
+    for first, group in zip(firsts, groups, strict=True):
+        own = slice(first, first + len(group))
+        apart = squares[:, None] + squares[own] - 2 * every @ every[own].T
+        nearest.append(np.minimum.reduceat(apart.min(axis=1), firsts))
+    return np.sqrt(np.maximum(nearest, 0))
 
 
 def _edges(picture: Pixels, square: Poses) -> Floats:
@@ -56,14 +78,15 @@ def _edges(picture: Pixels, square: Poses) -> Floats:
     cells = edges[_CELL // 2 :: _CELL, _CELL // 2 :: _CELL]
     cells = cells / (np.linalg.norm(cells, axis=2, keepdims=True) + cells.mean() + 1e-6)
     # What lies outside the picture is the same smear for everyone.
-    inside = _inside(picture.shape, square, len(cells))
+    inside = _inside(picture.shape, square)
     return (
         _unit((cells - cells[inside].mean()) * inside[..., None]) if inside.any() else cells.ravel()
     )
 
 
-def _inside(shape: tuple[int, ...], square: Poses, count: int) -> NDArray[np.bool_]:
-    """Return which of a square's `count` by `count` cells are centred in the picture."""
+def _inside(shape: tuple[int, ...], square: Poses) -> NDArray[np.bool_]:
+    """Return which of a square's cells are centred in the picture."""
+    count = _SIDE // _CELL
     steps = ((np.arange(count) + 0.5) / count - 0.5) * square[2]
     places = (steps + 1j * steps[:, None]) * np.exp(1j * square[3]) + complex(*square[:2])
     x, y = places.real, places.imag

@@ -1,16 +1,15 @@
 """Following every face through a video's frames. A cut, a gap or a jump ends a track."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from limen.arrays import Floats, Pixels
 from limen.faces._detail import N_DETAIL
-from limen.faces._finder import Finder
 from limen.faces._poses import Poses, pose_distance
-from limen.faces._reading import FaceReader, Reading
-from limen.faces._survey.appearance import ALIKE, NOVEL, appearance_of, glimpse_of
+from limen.faces._reading import Reading
+from limen.faces._survey.appearance import NOVEL, appearance_of, glimpse_of, is_cut
+from limen.faces._survey.searches import FinderSearch, Follower
 from limen.faces._survey.tracks import Track
 
 # Seconds between searches for newcomers, and between looks at a face's appearance.
@@ -20,38 +19,6 @@ _SAME = 0.4
 # A glimpse that changes by more than this from one frame to the next may be of someone else.
 _SUDDEN = 0.2
 _MOST_APPEARANCES = 16
-
-
-def only_found(pose: Poses) -> Reading:
-    """Return the reading of a face that is found, and not read."""
-    return Reading(pose, np.empty(0, np.float32), None, "", 0.0)
-
-
-class FinderFollower:
-    """Follows a face by a finder's close looks, where a `FaceReader` would use its landmarks."""
-
-    def __init__(self, finder: Finder) -> None:
-        self._finder = finder
-        self._expected: Poses = np.zeros(4)
-        self._velocity: Poses = np.zeros(4)
-
-    def read(self, frame: Pixels, pose: Poses | None, time_s: float = 0.0) -> Reading | None:
-        """Take the face to be at `pose`, or else look for it where it is expected."""
-        if pose is not None:
-            self._expected = pose
-            return only_found(pose)
-        if (pose := self._finder.look(frame, self._expected)) is None:
-            return None
-        if self._finder.drifts:
-            surprise = pose - self._expected
-            self._velocity = 0.8 * self._velocity + surprise * [0.2, 0.2, 0, 0]
-            self._expected = self._expected + surprise * [0.6, 0.6, 0.4, 0.5] + self._velocity
-        else:
-            self._expected = pose
-        return only_found(pose)
-
-
-Follower = FaceReader | FinderFollower
 
 
 @dataclass(eq=False)
@@ -76,10 +43,10 @@ class GrowingTrack:
             before, glimpsed = self._last
             if pose_distance(self.pose, reading.pose) > 2 * _SAME:
                 return False
-            if np.linalg.norm(glimpse - glimpsed) > _SUDDEN:
-                change = appearance_of(picture, reading.pose) - appearance_of(before, self.pose)
-                if np.linalg.norm(change) > ALIKE:
-                    return False
+            is_sudden = np.linalg.norm(glimpse - glimpsed) > _SUDDEN
+            step_s = span[0] - self.spans[-1][0]
+            if is_sudden and is_cut(before, self.pose, picture, reading.pose, step_s):
+                return False
         self.spans.append(span)
         self.readings.append(reading)
         self._last = picture, glimpse
@@ -114,14 +81,11 @@ class GrowingTrack:
 class Following:
     """The tracks of one part of a video, so far.
 
-    `search` gives the faces in a frame. It runs when a face is lost, now and then for newcomers,
-    and every `waiting_s` while no face is in view.
+    The whole frame is searched when a face is lost, and otherwise only now and then.
     """
 
-    def __init__(
-        self, search: Callable[[Pixels], Poses], follower: Callable[[], Follower], waiting_s: float
-    ) -> None:
-        self._search, self._follower, self._waiting_s = search, follower, waiting_s
+    def __init__(self, search: FinderSearch) -> None:
+        self._search = search
         self._open: list[GrowingTrack] = []
         self._done: list[Track] = []
         self._searched_s = -np.inf
@@ -137,11 +101,12 @@ class Following:
                 reading = track.follower.read(picture, pose, span[0])
             self._continue(track, picture, span, reading)
         changed = before != self._open
-        wait_s = _SEARCH_EVERY_S if self._open else self._waiting_s
+        wait_s = _SEARCH_EVERY_S if self._open else self._search.waiting_s
         if given is None and (changed or span[0] - self._searched_s >= wait_s):
-            free, self._searched_s = list(self._search(picture)), span[0]
+            free = list(self._search.poses(picture, span[0], bool(self._open)))
+            self._searched_s = span[0]
         for pose in filter(self._is_free, free):
-            follower = self._follower()
+            follower = self._search.follower()
             reading = follower.read(picture, pose, span[0])
             self._start(follower, picture, span, reading)
 

@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -16,15 +15,15 @@ from limen.arrays import Floats, Pixels
 from limen.faces._finder import Finder
 from limen.faces._landmarks import LANDMARKER
 from limen.faces._poses import Poses
-from limen.faces._reading import FaceReader
-from limen.faces._survey.following import FinderFollower, Follower, Following, GrowingTrack
+from limen.faces._reading import Reading
+from limen.faces._states import STATES
+from limen.faces._survey.following import Following, GrowingTrack
+from limen.faces._survey.searches import FinderSearch, UprightSearch, whole_picture
 from limen.faces._survey.tracks import SLACK, Survey, Track
-from limen.faces._survey.upright import upright_faces
 from limen.faces._survey.windows import Span
 from limen.io import (
     Frame,
     Mode,
-    conform,
     existing_file,
     read_frames,
     read_image,
@@ -34,10 +33,8 @@ from limen.io import (
 from limen.weights import hash_of, model_path
 
 # Raise it whenever a survey of the same file would differ, so that no cache is used.
-_VERSION = 1
+_VERSION = 2
 _HASHED_BYTES = 1 << 16
-# Seconds between searches of a video in which no face is in view, when faces are read.
-_WAITING_S = 0.2
 _NO_ROWS = np.empty((0, 5))
 
 
@@ -79,17 +76,13 @@ class Surveyor:
 
     def picture(self, image: Pixels, name: str = "") -> Survey:
         """Survey a picture in memory. Faces come in the finder's order, the surest first."""
-        if self.given is not None:
-            poses = self.given.get(name, _NO_ROWS)[:, 1:]
-        else:
-            seen = image if self._in_colour else conform(image, image.shape[:2])
-            poses = self._search(seen, in_video=False)
+        search = self._search(in_video=False)
+        poses = search.poses(image) if self.given is None else self.given.get(name, _NO_ROWS)[:, 1:]
         tracks = []
         for pose in poses:
-            track = GrowingTrack(self._follower())
-            if reading := track.follower.read(image, pose):
-                track.add(image, (0.0, 0.0), reading)
-                tracks.append(track.finished())
+            track = GrowingTrack(search.follower())
+            track.add(image, (0.0, 0.0), track.follower.read(image, pose) or _unread(pose))
+            tracks.append(track.finished())
         return Survey(image.shape[:2], np.zeros(1), np.zeros(1), tracks)
 
     def length(self, name: str) -> float:
@@ -122,15 +115,8 @@ class Surveyor:
     def _in_colour(self) -> bool:
         return self.reads or (self.finder is not None and self.finder.colour)
 
-    def _follower(self) -> Follower:
-        return FaceReader() if self.reads else FinderFollower(self.finder or Finder())
-
-    def _search(self, picture: Pixels, *, in_video: bool) -> Poses:
-        if self.finder is None:
-            return np.array([_whole(picture.shape)])
-        if self.reads:
-            return upright_faces(picture, self.finder, in_video=in_video)
-        return self.finder.search(picture) if in_video else self.finder.find(picture)
+    def _search(self, *, in_video: bool) -> FinderSearch:
+        return (UprightSearch if self.reads else FinderSearch)(self.finder, in_video=in_video)
 
     def _frames(self, name: str, spans: Sequence[Span]) -> Iterator[tuple[Span, int, Frame]]:
         """Yield the frames in the spans. Their numbers count from the start only for `given`."""
@@ -147,8 +133,7 @@ class Surveyor:
     def _follow(self, name: str, frames: Iterator[tuple[int, Frame]]) -> Survey:
         looks = self.reads or self.finder is not None
         rows = None if self.given is None else self.given.get(name, _NO_ROWS)
-        search = partial(self._search, in_video=True)
-        following = Following(search, self._follower, _WAITING_S if self.reads else 0)
+        following = Following(self._search(in_video=True))
         spans: list[Span] = []
         for number, frame in frames:
             if looks or not spans:
@@ -198,13 +183,17 @@ def _remember(entry: Path | None, label: str, survey: Survey) -> Survey:
     return survey
 
 
-def _whole(shape: tuple[int, ...]) -> Poses:
-    """Return the pose of a face that fills a picture."""
-    return np.array([shape[1] / 2, shape[0] / 2, 0.875 * min(shape[:2]), 0])
+def _unread(pose: Poses) -> Reading:
+    problem = "the face could not be read: it may be turned away, hidden or blurred"
+    return Reading(pose, np.full(len(STATES), np.nan, np.float32), None, problem, -np.inf)
 
 
 def _whole_track(shape: tuple[int, ...], times: Floats, ends: Floats) -> Track:
     count = len(times)
-    by_frame = np.tile(_whole(shape), (count, 1)), np.empty((count, 0)), np.full(count, "", object)
+    by_frame = (
+        np.tile(whole_picture(shape), (count, 1)),
+        np.empty((count, 0)),
+        np.full(count, "", object),
+    )
     nothing = np.empty(0, np.float16), np.empty(0, np.intp)
     return Track(times, ends, *by_frame, *nothing, np.ones((1, 1), np.float16))
