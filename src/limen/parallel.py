@@ -3,19 +3,21 @@
 import copy
 import signal
 import sys
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from datetime import timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from limen.errors import InputError, import_extra
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, Task
 
 __all__ = ["cluster", "parallel_map", "progress"]
 
@@ -27,6 +29,8 @@ _client: ContextVar[Any] = ContextVar("client", default=None)
 
 # Results held at once, for each worker: enough to keep it busy, few enough for flat memory.
 _WINDOW = 64
+# Seconds between the lines that stand for a progress bar in a log.
+_LOG_EVERY_S = 30.0
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def showing_progress(display: "Progress") -> Iterator[None]:
 def progress(
     items: Iterable[Item], description: str | None, *, total: int | None = None
 ) -> Iterator[Item]:
-    """Pass items on, advancing a progress bar if the command line asked for one.
+    """Pass items on, with counts and the time left if the command line asked for them.
 
     Parameters
     ----------
@@ -67,14 +71,28 @@ def progress(
     else:
         display.console.print(f"{description}...", markup=False, highlight=False)
     task = display.add_task(description, total=total)
+    logged = time.monotonic()
     try:
         for item in items:
             yield item
             display.advance(task)
+            if not display.console.is_terminal and time.monotonic() - logged >= _LOG_EVERY_S:
+                logged = time.monotonic()
+                line = _log_line(next(each for each in display.tasks if each.id == task))
+                display.console.print(line, markup=False, highlight=False)
     finally:
         display.remove_task(task)
         if not display.tasks and display.console.is_terminal:
             display.stop()
+
+
+def _log_line(task: "Task") -> str:
+    line = f"{task.description}: {task.completed:,.0f}"
+    if task.total is not None:
+        line += f" of {task.total:,.0f}"
+    if task.time_remaining:
+        line += f", {timedelta(seconds=task.time_remaining)} left"
+    return f"{line}..."
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

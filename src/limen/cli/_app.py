@@ -111,7 +111,7 @@ def _terminal_feedback() -> Iterator[None]:
     import logging
 
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     from limen.parallel import showing_progress
 
@@ -120,7 +120,11 @@ def _terminal_feedback() -> Iterator[None]:
             say(f"Note: {record.getMessage()}", err=True)
 
     notes, log = Notes(logging.WARNING), logging.getLogger("limen")
-    display = Progress(console=Console(stderr=True), transient=True)
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    # The time left goes by the last two minutes, in which even slow work has a few steps.
+    display = Progress(
+        *columns, console=Console(stderr=True), transient=True, speed_estimate_period=120
+    )
     log.addHandler(notes)
     try:
         with showing_progress(display):

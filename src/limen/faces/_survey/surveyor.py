@@ -53,7 +53,7 @@ class Surveyor:
     given: Mapping[str, Floats] | None = None
     reads: bool = False
     cache: Path | None = None
-    part_s: float = 30.0
+    part_s: float = 20.0
     elsewhere: Mapping[str, Path] = field(default_factory=dict)
 
     def path(self, name: str) -> Path:
