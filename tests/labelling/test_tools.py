@@ -324,3 +324,12 @@ def test_a_question_may_have_a_no_break_space_and_a_kind_in_capitals(tmp_path):
     (file := tmp_path / "q.toml").write_text("\n".join([*lines, "choices = [1, 2]"]), "utf-8")
     (question,) = read_questions(file)
     assert (question.text, question.kind) == ("Fatigué\u00a0?", "scale")
+
+
+def test_a_spreadsheet_comes_back_with_points_and_without_rejected_rows(
+    release_copy, tmp_path, key, read
+):
+    rows = zip(key.index, ["1,25;approved", "2;approved", "3,5;REJECTED"], strict=False)
+    (tmp_path / "t.csv").write_text("\n".join(["image;score;status", *map(";".join, rows)]))
+    mapped = map_labels(release_copy, tmp_path / "t.csv", out=tmp_path / "o.csv")
+    assert sorted(read(mapped.path)["score"]) == ["1.25", "2"]

@@ -14,6 +14,7 @@ from ._clips import write_clip as write_clip
 from ._columns import FORMULA_ERROR as FORMULA_ERROR
 from ._columns import class_column as class_column
 from ._columns import numeric_column as numeric_column
+from ._columns import with_decimal_points as with_decimal_points
 from ._commands import command_line as command_line
 from ._delimited import read_saved_text as read_saved_text
 from ._files import PathLike as PathLike
@@ -35,6 +36,7 @@ from ._images import write_image as write_image
 from ._key_frames import can_seek as can_seek
 from ._labels import match_images as match_images
 from ._labels import read_labels as read_labels
+from ._layout import name_key as name_key
 from ._metadata import has_metadata as has_metadata
 from ._private import is_project as is_project
 from ._private import make_private as make_private

@@ -16,6 +16,7 @@ _log = logging.getLogger(__name__)
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 #: What a spreadsheet shows where a formula has failed.
 FORMULA_ERROR = re.compile(r"#(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERROR)!|#NAME\?|Err:\d+")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 _COMMA_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
 _POINT_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"
 
@@ -59,6 +60,17 @@ def numeric_column(table: pd.DataFrame, name: str) -> Floats:
     return np.asarray(values, dtype=float)[codes]
 
 
+def with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of text in which numbers that had decimal commas have points."""
+    changed = {}
+    for name, cells in table.items():
+        is_number = cells.str.fullmatch(r"[-+−]?[\d.]*\d(,\d+)?([eE][-+]?\d+)?")
+        if cells.str.contains(",").any() and (is_number | cells.str.lower().isin(_MISSING)).all():
+            numbers = numeric_column(table, str(name))
+            changed[str(name)] = ["" if np.isnan(each) else f"{each:.15g}" for each in numbers]
+    return table.assign(**changed)
+
+
 def class_column(table: pd.DataFrame, name: str, *, identifiers: bool = False) -> NDArray[np.str_]:
     """Return a column as class names, with "" for missing cells.
 
@@ -71,7 +83,7 @@ def class_column(table: pd.DataFrame, name: str, *, identifiers: bool = False) -
     spelling: dict[str, str] = {}
     classes: dict[str, str] = {}
     for cell, count in sorted(cells.value_counts().items(), key=lambda item: (-item[1], item[0])):
-        text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(cell.split()))
+        text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(cell.translate(_INVISIBLE).split()))
         if FORMULA_ERROR.fullmatch(text) or (text and not identifiers and text.lower() in _MISSING):
             _log.warning(
                 "%s: '%s' in column '%s' is read as missing (%d rows).",

@@ -14,7 +14,7 @@ from limen.io._layout import ROWS_EXAMINED, find_header
 
 _log = logging.getLogger(__name__)
 
-Rows = Iterator[tuple[int, list[str]]]
+NumberedRows = Iterator[tuple[int, list[str]]]
 
 # In a tie the comma loses, since it is also the likeliest to be part of a cell.
 _SEPARATORS = "\t;,|"
@@ -60,7 +60,7 @@ def _reader(text: str, separator: str, *, strict: bool = False) -> Any:
     )
 
 
-def delimited_rows(path: PathLike, text: str, separator: str) -> Rows:
+def delimited_rows(path: PathLike, text: str, separator: str) -> NumberedRows:
     """Yield each row with its line. A quote that swallows the lines after it is refused."""
     reader, start, lines = _reader(text, separator), 1, None
     for row in reader:

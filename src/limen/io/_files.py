@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 from collections.abc import Collection
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def list_files(folder: PathLike, suffixes: Collection[str]) -> list[str]:
         ]
         prefix = "" if here == root else here.relative_to(root).as_posix() + "/"
         names += [prefix + name for name in files if not name.startswith(".")]
-    wanted = sorted(name for name in names if name[name.rfind(".") :].lower() in suffixes)
+    wanted = sorted(name for name in names if posixpath.splitext(name)[1].lower() in suffixes)
     open_account(root, "file", names)
     if len(wanted) < len(names):
         kinds = sorted(

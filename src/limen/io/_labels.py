@@ -1,6 +1,7 @@
 """Joining a table's rows to the images that they name."""
 
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,8 @@ from limen.io._tables import read_table, with_spellings
 
 
 def _folded(name: str) -> str:
-    return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/")).casefold()
+    spaced = re.sub(r"\s", " ", unicodedata.normalize("NFC", name))
+    return posixpath.normpath(spaced.replace("\\", "/")).casefold()
 
 
 def _stem(name: str) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from limen.errors import InputError
 from limen.io._accounts import use_rows
-from limen.io._delimited import Rows, choose_separator, delimited_rows, read_saved_text
+from limen.io._delimited import NumberedRows, choose_separator, delimited_rows, read_saved_text
 from limen.io._files import PathLike
 from limen.io._layout import ROWS_EXAMINED, find_header, name_key
 from limen.io._workbooks import WORKBOOK_ENGINES, workbook_rows
@@ -73,6 +73,11 @@ def read_table(
         rows = workbook_rows(file, wanted)
     else:
         text = read_saved_text(path)
+        if "*** Header Start ***" in text[:200]:
+            raise InputError(
+                f"{path}: this is E-Prime's raw log. Open its .edat file in E-DataAid, export "
+                "that as tab-delimited text, and give the export."
+            )
         separator = separator or choose_separator(text, wanted)
         rows = delimited_rows(path, text, separator)
         del text
@@ -88,7 +93,7 @@ def _plain(cell: str) -> str:
 
 
 def _tabulated(
-    path: PathLike, rows: Rows, wanted: Sequence[str]
+    path: PathLike, rows: NumberedRows, wanted: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """Return the rows below the header, and the numbers of other rows that are not empty."""
     rows = ((line, row) for line, row in rows if (row and row[0].strip()) or "".join(row).strip())
@@ -119,7 +124,7 @@ def _tabulated(
 
 
 def _columns(
-    path: PathLike, rows: Rows, width: int
+    path: PathLike, rows: NumberedRows, width: int
 ) -> tuple[NDArray[np.int64], list[NDArray[np.object_]]]:
     """Return each row's line, and `width` columns of clean cells."""
     lines = []

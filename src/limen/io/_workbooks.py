@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io._delimited import Rows
+from limen.io._delimited import NumberedRows
 from limen.io._files import MAX_TEXT_BYTES, existing_file
 from limen.io._layout import ROWS_EXAMINED, find_header
 
@@ -21,7 +21,7 @@ WORKBOOK_ENGINES = {".xlsx": "openpyxl", ".xlsm": "openpyxl"} | dict.fromkeys(
 )
 
 
-def workbook_rows(path: Path, wanted: Collection[str]) -> Rows:
+def workbook_rows(path: Path, wanted: Collection[str]) -> NumberedRows:
     """Yield the numbered rows of the first sheet that has the most `wanted` column names."""
     file = existing_file(path, max_bytes=MAX_TEXT_BYTES)
     try:

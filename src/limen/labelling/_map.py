@@ -18,12 +18,14 @@ from limen.io import (
     read_table,
     read_text,
     staged_file,
+    use_rows,
+    with_decimal_points,
     with_spellings,
     write_table,
 )
 from limen.options import LABELLING, shares
 from limen.protect import PEOPLE_FILE, PERSON, Project
-from limen.trials import Asked, file_name, read_answers, read_questions
+from limen.trials import Asked, KeptRows, file_name, read_answers, read_questions
 
 _log = logging.getLogger(__name__)
 
@@ -177,7 +179,11 @@ def _read_tables(source: Path, annotated: list[Path]) -> pd.DataFrame:
     files = [*annotated[:1], *(file for file in annotated[1:] if file.name == "spans.csv")]
     tables = []
     for file in files or [source]:
-        table = with_spellings(read_table(file, required=["image"]), [*_TIMES, *_FRAMES])
+        rows = KeptRows(with_spellings(read_table(file, required=["image"]), [*_TIMES, *_FRAMES]))
+        if not annotated:
+            rows.keep_unmarked()
+            use_rows(file, len(rows.table), rows.set_aside)
+        table = with_decimal_points(rows.table)
         if annotated and file.name == "spans.csv":
             marks = table.pivot(columns="question", values="label")
             table = table.drop(columns=["question", "label"]).join(marks)

@@ -9,7 +9,6 @@ from ._counts import read_counts as read_counts
 from ._counts import refuse_rows as refuse_rows
 from ._counts import vote_counts as vote_counts
 from ._labellers.answers import Answers as Answers
-from ._labellers.answers import file_name as file_name
 from ._labellers.cvat import write_cvat as write_cvat
 from ._labellers.label_studio import write_label_studio as write_label_studio
 from ._labellers.questions import NONE as NONE
@@ -27,9 +26,11 @@ from ._models import images_shown as images_shown
 from ._models import pool_classes as pool_classes
 from ._models import take_trials as take_trials
 from ._models import usual_signal as usual_signal
+from ._names import file_name as file_name
 from ._read import TrialFormat as TrialFormat
 from ._read import Trials as Trials
 from ._read import read_trials as read_trials
+from ._rows import KeptRows as KeptRows
 from ._select import account_for_trials as account_for_trials
 from ._select import count_timeouts_as_wrong as count_timeouts_as_wrong
 from ._select import select_trials as select_trials

@@ -7,6 +7,7 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io import class_column
+from limen.trials._names import image_names, observer_names
 from limen.trials._table import (
     CANNOT_TELL,
     OBSERVER_KINDS,
@@ -17,13 +18,6 @@ from limen.trials._table import (
 
 _TRUE, _FALSE = ("true", "1", "yes"), ("false", "0", "no")
 _ANOTHER = "(another answer)"
-
-
-def image_names(cells: pd.Series) -> pd.Series:
-    """Return paths with forward slashes."""
-    if not any("\\" in name for name in cells.unique()):
-        return cells
-    return _each_distinct(cells, lambda name: name.replace("\\", "/"))
 
 
 def _each_distinct(cells: pd.Series, convert: Callable[[str], object]) -> pd.Series:
@@ -53,7 +47,8 @@ def _word(raw: pd.DataFrame, column: str, allowed: Sequence[str], default: str) 
 
 def standardise(raw: pd.DataFrame, answers: Mapping[str, str]) -> pd.DataFrame:
     """Return the contract's columns, checked, with one spelling for each answer."""
-    table = raw[["observer"]].assign(image=image_names(raw["image"]))
+    observers = observer_names(raw["observer"], raw.attrs["source"])
+    table = pd.DataFrame({"observer": observers, "image": image_names(raw["image"])})
     table.attrs = {}
     for column in ("observer", "image"):
         _refuse(raw, table[column] == "", table[column], f"the {column} is missing.")
@@ -135,7 +130,7 @@ def _answer_sets(table: pd.DataFrame, answers: Mapping[str, str]) -> pd.Series:
 
 def _truth_from_marks(raw: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
     """Recover the right answers from a column that says only whether each response was right."""
-    marks = _word(raw, "correct", (*_TRUE, *_FALSE, "", "null", "none"), "")
+    marks = _word(raw, "correct", (*_TRUE, *_FALSE, "", "null", "none", "undefined", "na"), "")
     right, response = marks.isin(_TRUE), table["response"]
     answers = sorted(set(response.unique()) - {"", CANNOT_TELL})
     if len(answers) == 2:

@@ -13,7 +13,7 @@ class TrialFormat:
     Parameters
     ----------
     observer : column, optional
-        Who answered.
+        Who answered, or "file" if each file is one observer.
     image : column, optional
         What was shown.
     response : column, optional
@@ -30,6 +30,8 @@ class TrialFormat:
         The two images of a paired comparison.
     answers : [key=]name pairs
         Each possible response, with its meaning, such as f for face.
+    no_answer : sequence of word
+        A response that stands for none, such as -99.
     where : col=value pairs
         Only rows with this value in this column are trials.
     separator : character, optional
@@ -47,7 +49,10 @@ class TrialFormat:
     answers: Mapping[str, str] = field(default_factory=dict)
     where: Mapping[str, str] = field(default_factory=dict)
     separator: str | None = None
+    no_answer: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if len(self.pair) not in (0, 2):
+            raise InputError("Give --pair twice: once for each image's column.")
         if self.rt_unit not in (None, "ms", "s"):
             raise InputError(f"--rt-unit is ms or s, not '{self.rt_unit}'.")

@@ -1,4 +1,4 @@
-"""jsPsych's JSON as a table: one list of records, or one after another as JATOS joins them."""
+"""jsPsych's or OSWeb's JSON as a table: a list of records, or several as JATOS joins them."""
 
 import json
 import re
@@ -52,7 +52,9 @@ def _records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         value, end = decoder.raw_decode(text, start)
         if isinstance(value, dict):
-            value = value["trials"] if isinstance(value.get("trials"), list) else [value]
+            # jsPsych's own object has `trials`, and OSWeb's has `data`.
+            lists = (value[key] for key in ("trials", "data") if isinstance(value.get(key), list))
+            value = next(lists, [value])
         if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
             raise InputError(f"{file}, line {line}: a list of trials should start here.")
         yield from ((line, record) for record in value)

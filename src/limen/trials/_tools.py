@@ -1,4 +1,4 @@
-"""The habits of jsPsych, PsychoPy and MTurk: which rows are trials, and how cells are wrapped."""
+"""The habits of experiment programs: which rows are trials, and how cells are wrapped."""
 
 import ast
 import html
@@ -7,18 +7,16 @@ import logging
 import re
 import warnings
 from collections.abc import Mapping
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from limen.trials._names import is_media
 
 _log = logging.getLogger(__name__)
 
 _NO_VALUE = ("null", "None", "[]", "undefined")
-_MEDIA = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {".svg"}
 _TAG = re.compile(r"<[a-zA-Z/!][^<>]*>")
 _SOURCE = re.compile(
     r"""(?i)<(?:img|video|source)\b[^<>]*?\ssrc\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+?)/?(?=[\s>]))"""
@@ -32,7 +30,7 @@ _KEYS |= {"39": "rightarrow", "40": "downarrow"}
 def is_export(table: pd.DataFrame) -> bool:
     """Tell whether one of these tools wrote the table."""
     marks = ("trial_type", "psychopyversion", "hitid", "assignmentid")
-    return any(name in marks or name.endswith((".keys", ".thisn")) for name in table)
+    return any(name in marks or name.endswith((".keys", ".thisn", ".resp")) for name in table)
 
 
 def pictures_shown(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
@@ -41,7 +39,7 @@ def pictures_shown(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Seri
     cells, kinds = table[column], table.get("trial_type", blank)
     names, count = _pictures(cells)
     is_page = cells.str.contains(_TAG)
-    is_file = names.map(_is_media).astype(bool)
+    is_file = names.map(is_media).astype(bool)
     by_plugin = kinds.str.contains(r"\b(?:image|video)\b")
     words = cells.str.replace(_TAG, " ", regex=True).str.split().str.join(" ")
     # Trials share their prompt. Instructions have many words, and an example of their own.
@@ -53,7 +51,7 @@ def pictures_shown(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Seri
     if column != "stimulus" and "stimulus" in table:
         # A fixation cross or a feedback page may carry the name of its trial's picture.
         shown, several = _pictures(table["stimulus"])
-        on_screen = shown.map(_is_media).astype(bool) | table["stimulus"].str.contains(_TAG) & (
+        on_screen = shown.map(is_media).astype(bool) | table["stimulus"].str.contains(_TAG) & (
             several > 0
         )
         on_screen |= by_plugin
@@ -64,7 +62,6 @@ def pictures_shown(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Seri
         )
         text_only = ~shows & (by_plugin.any() | prose & shows.any())
     causes = {
-        "rejected": table.get("assignmentstatus", blank).str.lower() == "rejected",
         "no picture": (count == 0) | text_only,
         "several pictures": count > 1,
         "instructions with a picture": explains & (explains.sum() < shows.sum() / 2),
@@ -72,8 +69,10 @@ def pictures_shown(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Seri
     return names, pd.Series(np.select([*causes.values()], [*causes], ""), index=table.index)
 
 
-def _is_media(name: str) -> bool:
-    return PurePosixPath(name.partition("?")[0]).suffix.lower() in _MEDIA
+def picture_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns in which a picture's name varies, whatever they are called."""
+    names = {name: cells.unique() for name, cells in table.items()}
+    return [str(name) for name, cells in names.items() if sum(map(is_media, cells[:200])) > 1]
 
 
 def _pictures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -83,7 +82,7 @@ def _pictures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
         if _TAG.search(cell):
             found = [html.unescape("".join(source)).strip() for source in _SOURCE.findall(cell)]
         else:
-            found = _values(cell)
+            found = cell_values(cell)
         # A clip may be offered in several formats.
         return list(
             {name.rpartition(".")[0] or name: name for name in found[::-1] if name}.values()
@@ -94,7 +93,7 @@ def _pictures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     return first, cells.map({cell: len(names) for cell, names in found.items()})
 
 
-def _values(cell: str) -> list[str]:
+def cell_values(cell: str) -> list[str]:
     """Return what a cell holds, without the lists and objects that JSON or Python put around it."""
     if cell in _NO_VALUE or not cell:
         return []
@@ -139,7 +138,7 @@ def plain_cells(
     plain = dict(found)
     column = str(found["response"].name)
     for role in found.keys() & {"response", "truth", "rt_ms"}:
-        values = {cell: _values(cell) for cell in found[role].unique()}
+        values = {cell: cell_values(cell) for cell in found[role].unique()}
         several = found[role].map({cell: len(each) > 1 for cell, each in values.items()})
         if role == "response" and several.any():
             _note_several(table, found[role][several])
@@ -156,6 +155,20 @@ def plain_cells(
         if spoken & set(_KEYS.values()) and not spoken & set(_KEYS):
             plain["response"] = plain["response"].replace(_KEYS)
     return plain
+
+
+def without_json(table: pd.DataFrame, cells: pd.Series) -> pd.Series:
+    """Return any other table's answers, with a lone value taken out of the JSON around it."""
+    held = {cell: cell_values(cell) for cell in cells.unique() if cell[:1] in ("[", "{")}
+    for cell, values in held.items():
+        if len(values) > 1:
+            raise InputError(
+                f"{table.attrs['source']}, line {(cells == cell).idxmax()}: '{cells.name}' holds "
+                "JSON with several values. Put the answer in a column of its own, and name it "
+                "with --response. From Label Studio, give the whole export as it was saved."
+            )
+    plain = {cell: "".join(values) for cell, values in held.items()}
+    return cells.map(plain).fillna(cells) if plain else cells
 
 
 def _note_several(table: pd.DataFrame, cells: pd.Series) -> None:

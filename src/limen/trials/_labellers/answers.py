@@ -3,35 +3,21 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from urllib.parse import parse_qs, unquote, urlsplit
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import SHEET, open_account, use_only
+from limen.io import SHEET, is_video, open_account, use_only
 from limen.trials import CANNOT_TELL, join_alternatives
 from limen.trials._labellers.questions import NONE, UNNAMED, Kind, Question
+from limen.trials._labellers.sheets import Sheet, latest_sheets
+from limen.trials._names import file_name
+from limen.trials._tools import cell_values
 
-MEDIA = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|mp4|webm|mov|m4v|avi|mkv)(\?.*)?$", re.I)
-# Label Studio puts a prefix before an uploaded file's name, and CVAT numbers a repeated one.
-_RELEASED = re.compile(r"(?:^|[-/\\=])([0-9a-f]{20})(?:_\d+)?(\.png|\.mp4)$", re.I)
-_UPLOADED = re.compile(r"^(?:/data)?/?upload/(?:\d+/)?[0-9a-f]{8}-")
 _COLUMNS = ["observer", "image", "question", "response", "rt_ms", "start", "end"]
 _MOST_CHOICES = 200
-
-
-def file_name(cell: str) -> str:
-    """Return a file's own name, without what a labelling tool or a web address adds to it."""
-    name = cell.strip()
-    if re.match(r"/data/|/?upload/|\w{2,}://", name):
-        parts = re.match(r"(?:\w+://[^/]*)?([^?]*)\??(.*)", name, re.S)
-        assert parts is not None
-        local = parse_qs(urlsplit(f"?{parts[2]}").query).get("d") if "local-files" in name else None
-        name = local[0] if local else _UPLOADED.sub("", unquote(parts[1])).lstrip("/")
-    released = _RELEASED.search(name)
-    return (released[1] + released[2]).lower() if released else name
 
 
 @dataclass(frozen=True)
@@ -98,15 +84,6 @@ class Answers:
         return wide.drop(columns=["turn", *([] if spans else times)]).rename(columns=times)
 
 
-@dataclass
-class Sheet:
-    """One labeller's work on one file."""
-
-    rt_ms: float = np.nan
-    chosen: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    spans: list[tuple[str, str, float, float]] = field(default_factory=list)
-
-
 class Collector:
     """Gathers what a tool's files hold, and then checks it against the questions."""
 
@@ -118,8 +95,7 @@ class Collector:
         self._declared: dict[str, Question] = {}
         self._hints: dict[str, Kind] = {}
         self._listed: set[str] = set()
-        self._sheets: dict[tuple[str, str], Sheet] = {}
-        self._started = 0
+        self._sheets: list[Sheet] = []
 
     def declare(self, question: Question) -> None:
         """Note a question as the project itself defines it."""
@@ -137,34 +113,34 @@ class Collector:
         """Note a file that was there to be labelled."""
         self._listed.add(file_name(image))
 
-    def sheet(self, observer: str, image: str, rt_ms: float = np.nan) -> Sheet:
-        """Start a labeller's answers on a file, in place of any that they gave before."""
-        self.offer(image)
-        key = observer, file_name(image)
-        self._started += 1
-        if key in self._sheets:
-            self.set_aside["Answers replaced by a later one of the same labeller"] += 1
-        self._sheets[key] = Sheet(rt_ms if rt_ms > 0 else np.nan)
-        return self._sheets[key]
+    def add(self, sheet: Sheet) -> Sheet:
+        """Take in a labeller's answers on a file, which the caller may go on to fill in."""
+        self.offer(sheet.address)
+        self._sheets.append(sheet)
+        return sheet
 
     def finish(self) -> Answers:
         if len(self.in_frames) > 1:
             raise InputError(f"{self.source}: holds spans from two tools. Read each by itself.")
-        questions = self._questions()
+        sheets = latest_sheets(self._sheets, self.source)
+        replaced = len(self._sheets) - len(sheets)
+        self.set_aside["Answers replaced by a later one of the same labeller"] = replaced
+        questions = self._questions(sheets.values())
         rows = [
             (observer, image, question.name, response, sheet.rt_ms, start, end)
-            for (observer, image), sheet in self._sheets.items()
+            for (observer, image), sheet in sheets.items()
             for name, question in questions.items()
             for response, start, end in self._responses(name, question, sheet, observer, image)
         ]
         table = pd.DataFrame(rows, columns=_COLUMNS).sort_values(_COLUMNS[:2], kind="stable")
+        table["rt_ms"] = table["rt_ms"].where(table["rt_ms"] > 0)
         if unanswered := len(self._listed - set(table["image"])):
             self.set_aside["Files that nobody answered"] = unanswered
         if table.empty:
             counts = "".join(f" {cause}: {n:,}." for cause, n in self.set_aside.items())
             raise InputError(f"{self.source}: holds no answers.{counts}")
-        open_account(self.source, SHEET, self._started)
-        use_only(self.source, len(self._sheets), "replaced by a later one", unit=SHEET)
+        open_account(self.source, SHEET, len(self._sheets))
+        use_only(self.source, len(sheets), "replaced by a later one", unit=SHEET)
         used = len(table.drop_duplicates(["observer", "image"]))
         use_only(self.source, used, "no usable answer", unit=SHEET)
         table = table.assign(truth="", phase="main", observer_kind="human", timing_ok=True)
@@ -177,11 +153,13 @@ class Collector:
             from_a_tool=True,
         )
 
-    def _questions(self) -> dict[str, Question]:
+    def _questions(self, sheets: Iterable[Sheet]) -> dict[str, Question]:
         """Return the questions by the tool's names: as asked, as declared, or as answered."""
         seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for sheet in self._sheets.values():
+        for sheet in sheets:
             for name, chosen in sheet.chosen.items():
+                if name not in self._declared:
+                    chosen[:] = [value for cell in chosen for value in self._unwrapped(name, cell)]
                 seen[name].update(chosen)
             for name, choice, _, _ in sheet.spans:
                 seen[name][choice] += 1
@@ -201,6 +179,17 @@ class Collector:
             questions[name] = Question(name, "", choices, kind)
         return questions
 
+    def _unwrapped(self, name: str, cell: str) -> list[str]:
+        values = cell_values(cell) if cell[:1] in ("[", "{") else [cell]
+        if len(values) > 1 and "{" in cell:
+            raise InputError(
+                f"{self.source}: an answer to '{name}' is JSON with several values ({cell[:60]}). "
+                "Give each value a column of its own."
+            )
+        if len(values) > 1:
+            self.hint(name, "several")
+        return values
+
     def _responses(
         self, name: str, question: Question, sheet: Sheet, observer: str, image: str
     ) -> list[tuple[str, float, float]]:
@@ -216,8 +205,9 @@ class Collector:
 
         if question.kind == "spans":
             marked = [(spelt(span[1]), *span[2:]) for span in sheet.spans if span[0] == name]
-            is_clip = bool(marked) or image.lower().endswith((".mp4", ".webm", ".mov"))
-            return _merged(marked) or [(NONE, np.nan, np.nan)] * is_clip
+            if not marked and is_video(image):
+                return [(NONE, np.nan, np.nan)]
+            return _merged(marked)
         chosen = {spelt(choice) for choice in sheet.chosen.get(name, ())}
         if not chosen:
             self.set_aside[f"Times that a labeller left '{question.name}' blank"] += 1

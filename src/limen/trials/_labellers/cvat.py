@@ -18,8 +18,9 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from limen.errors import InputError
 from limen.io import is_video, read_image
 from limen.trials import CANNOT_TELL
-from limen.trials._labellers.answers import Collector, Sheet
+from limen.trials._labellers.answers import Collector
 from limen.trials._labellers.questions import NAME, NONE, UNNAMED, Kind, Question
+from limen.trials._labellers.sheets import Sheet
 
 _log = logging.getLogger(__name__)
 
@@ -108,7 +109,7 @@ def _write_dataset(path: Path, files: Mapping[str, Path], labels: Sequence[str])
 class _Task:
     """`clip` is None for a task of photos. A project's export adds `offset` to its frames."""
 
-    labeller: str
+    element: Element
     clip: str | None
     offset: int
     step: int
@@ -128,7 +129,7 @@ def read_cvat(root: Element, name: str, found: Collector) -> None:
 def _read(root: Element, name: str, found: Collector) -> None:
     tasks = _tasks(root, name, found)
     _declare(root, found)
-    marks: defaultdict[tuple[str, str], list[tuple[str, Element, int, int]]] = defaultdict(list)
+    marks: defaultdict[tuple[_Task, str], list[tuple[str, Element, int, int]]] = defaultdict(list)
 
     def mark(task: _Task, file: str, label: str, shape: Element, start: int, end: int) -> None:
         start, end = start - task.offset, end - task.offset
@@ -137,14 +138,16 @@ def _read(root: Element, name: str, found: Collector) -> None:
                 f"{found.source}: frame {start + task.offset} is not in the task of {task.clip}. "
                 "Export each task by itself."
             )
-        marks[task.labeller, file].append((label, shape, start, end))
+        marks[task, file].append((label, shape, start, end))
 
     for task in tasks.values():
         if task.clip:
             found.offer(task.clip)
+    originals = _renumbered(root)
     for image in root.iterfind("image"):
         task = tasks[image.get("task_id", "") if len(tasks) > 1 else next(iter(tasks))]
         file, frame = task.clip or image.attrib["name"], int(image.attrib["id"])
+        file = originals.get(file, file)
         found.offer(file)
         for shape in image:
             mark(task, file, shape.attrib["label"], shape, frame, frame + task.step)
@@ -162,9 +165,47 @@ def _read(root: Element, name: str, found: Collector) -> None:
                 mark(task, task.clip, track.attrib["label"], shape, start, end)
     if root.find("image") is None and root.find("meta/*/labels/label[type='tag']") is not None:
         _log.warning('%s: this format leaves out tags. Export as "CVAT for images 1.1".', name)
-    clips = {task.clip for task in tasks.values()}
-    for (labeller, file), made in marks.items():
-        _fill(found.sheet(labeller, file), made, file in clips, found)
+    clips = [task.clip for task in tasks.values() if task.clip]
+    found.set_aside["Tasks of a clip in which nothing is marked"] += len(
+        {task for task in tasks.values() if task.clip} - {task for task, _ in marks}
+    )
+    # Every clip is a task, so a task tells labellers apart only where a clip has several.
+    by_task = root.find("meta/project") is not None and (not clips or len({*clips}) < len(clips))
+    for (task, file), made in marks.items():
+        sheet = _sheet(task.element, file, name, by_task=by_task)
+        _fill(found.add(sheet), made, task.clip is not None, found)
+
+
+def _sheet(task: Element, file: str, export: str, *, by_task: bool) -> Sheet:
+    """Start a sheet of the task's assignee. With none, the task or the export is the labeller."""
+    number, created = task.findtext("id") or "", task.findtext("created")
+    labeller = task.findtext("assignee/username") or ""
+    if labeller:
+        origin = task.findtext("assignee/email") or ""
+    else:
+        origin = f"{export}, task {number}" if by_task else export
+    return Sheet(
+        labeller=labeller,
+        address=file,
+        origin=origin,
+        record=(task.tag, number, created) if created and not labeller else (),
+        when=task.findtext("updated") or "",
+        task="" if task.tag == "job" else f"task {number} ({created or 'undated'})",
+    )
+
+
+def _renumbered(root: Element) -> dict[str, str]:
+    """A project's export calls a second task's `a.png` `a_1.png`. Return the names as they were."""
+    by_task = defaultdict(list)
+    for image in root.iterfind("image"):
+        by_task[image.get("task_id")].append(image.attrib["name"])
+    originals, earlier = dict[str, str](), set[str]()
+    for names in by_task.values():
+        plain = {name: re.sub(r"_\d+(\.\w+)$", r"\1", name) for name in names}
+        if len({*plain.values()} & earlier) == len(names):
+            originals |= plain
+        earlier |= {*names}
+    return originals
 
 
 def _fill(
@@ -230,9 +271,7 @@ def _tasks(root: Element, name: str, found: Collector) -> dict[str, _Task]:
                     "export does not. Export the task or the project."
                 )
             clip = f"{named[0]}.mp4"
-        unassigned = f"{name}, task {number}" if in_project and not clip else name
-        labeller = element.findtext("assignee/username") or unassigned
-        tasks[number] = _Task(labeller, clip, offsets[subset], step, int(stop) if stop else None)
+        tasks[number] = _Task(element, clip, offsets[subset], step, int(stop) if stop else None)
         size = int(element.findtext("size") or 0)
         offsets[subset] += int(element.findtext("start_frame") or 0) + step * size
     return tasks

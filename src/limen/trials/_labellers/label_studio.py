@@ -1,4 +1,4 @@
-"""A project for Label Studio, and its exports as JSON, JSON-MIN, CSV and TSV."""
+"""A project for Label Studio, and its exports as JSON, JSON-MIN, CSV, TSV or to a storage."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,12 +10,14 @@ from xml.etree import ElementTree
 
 from limen.errors import InputError
 from limen.io import is_video, read_frames
-from limen.trials._labellers.answers import MEDIA, Collector, Sheet
+from limen.trials._labellers.answers import Collector
 from limen.trials._labellers.questions import Question, read_questions
+from limen.trials._labellers.sheets import Sheet
+from limen.trials._names import is_media
 
 LOCAL_FILES = "/data/local-files/?d=files/"
 _OWN = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
-_OWN |= {"history", "fps", "questions"}
+_OWN |= {"last_action", "history", "fps", "questions"}
 # Label Studio reads $word as a field of the task. An invisible joiner keeps it text.
 _DOLLAR = "$\u2060"
 
@@ -101,55 +103,81 @@ def _config(questions: Sequence[Question], media: str, timed: bool) -> str:
     return ElementTree.tostring(view, encoding="unicode") + "\n"
 
 
-def read_tasks(tasks: Iterable[Any], found: Collector) -> None:
-    """Take in an export as JSON, whose tasks hold annotations, or as JSON-MIN, which is flat."""
+def read_tasks(tasks: Iterable[Any], origin: str, found: Collector) -> None:
+    """Take in tasks that hold annotations, annotations that hold their task, or flat rows.
+
+    `origin` names the export, within which a user's number stands for one person.
+    """
     for number, task in enumerate(tasks, start=1):
         try:
-            if "annotations" in task or isinstance(task.get("data"), dict):
-                _read_task(task, found)
+            if "result" in task and isinstance(task.get("task"), dict):
+                _read_task({"data": task["task"]["data"], "annotations": [task]}, origin, found)
+            elif "annotations" in task or isinstance(task.get("data"), dict):
+                _read_task(task, origin, found)
             else:
-                _read_row(task, found)
+                _read_row(task, origin, found)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
             raise InputError(
-                f"{found.source}: entry {number} is not as Label Studio exports it ({error!r})."
+                f"{found.source}: entry {number} of {origin} is not as Label Studio exports it "
+                f"({error!r})."
             ) from None
 
 
-def _read_task(task: Mapping[str, Any], found: Collector) -> None:
+def _read_task(task: Mapping[str, Any], origin: str, found: Collector) -> None:
     data = task["data"]
     image = data[_media_field(data, found)]
     _declare(data, found)
     found.offer(image)
     found.set_aside["Drafts that were never submitted"] += len(task.get("drafts") or ())
-    for done in sorted(task.get("annotations", ()), key=_when):
+    for done in task.get("annotations", ()):
         if done.get("was_cancelled") or done.get("skipped"):
             found.set_aside["Tasks that a labeller skipped"] += 1
-            continue
-        who = done["completed_by"]
-        who = (who.get("email") or who["id"]) if isinstance(who, dict) else who
-        sheet = found.sheet(str(who), image, 1000 * float(done.get("lead_time") or "nan"))
-        for result in done["result"]:
-            name = str(result.get("from_name", result.get("type"))).lower()
-            _take(sheet, name, result.get("value", {}), data, found)
+        elif _is_rejected(done):
+            found.set_aside["Answers that a reviewer rejected"] += 1
+        else:
+            sheet = _start(done, done["completed_by"], done.get("id"), image, origin, found)
+            for result in done["result"]:
+                name = str(result.get("from_name", result.get("type"))).lower()
+                _take(sheet, name, result.get("value", {}), data, found)
 
 
-def _when(done: Mapping[str, Any]) -> str:
-    return str(done.get("updated_at") or done.get("created_at") or "")
+def _is_rejected(done: Mapping[str, Any]) -> bool:
+    if action := done.get("last_action"):
+        return bool(action == "rejected")
+    reviews = sorted(done.get("reviews") or (), key=lambda each: each.get("created_at") or "")
+    return bool(reviews) and reviews[-1].get("accepted") is False
 
 
-def read_rows(rows: Iterable[Mapping[str, Any]], found: Collector) -> None:
-    """Take in an export as CSV or TSV, whose cells hold JSON where they are not one choice."""
-    read_tasks(sorted(rows, key=_when), found)
+def _start(
+    done: Mapping[str, Any], who: Any, number: object, image: str, origin: str, found: Collector
+) -> Sheet:
+    if isinstance(who, dict):
+        who = who.get("email") or who["id"]
+    if who in (None, ""):
+        raise InputError(f"{found.source}: {origin} does not say who labelled {image}.")
+    created = str(done.get("created_at") or "")
+    sheet = Sheet(
+        labeller=str(who),
+        address=image,
+        origin="" if "@" in str(who) else origin,
+        record=(str(number), created) if created else (),
+        when=str(done.get("updated_at") or created),
+        rt_ms=1000 * float(done.get("lead_time") or "nan"),
+    )
+    return found.add(sheet)
 
 
-def _read_row(row: Mapping[str, Any], found: Collector) -> None:
+def _read_row(row: Mapping[str, Any], origin: str, found: Collector) -> None:
     media, declared = _media_field(row, found), _declare(row, found)
     found.offer(row[media])
     if row["annotation_id"] in ("", None):
         return
-    sheet = found.sheet(str(row["annotator"]), row[media], 1000 * float(row["lead_time"] or "nan"))
+    if _is_rejected(row):
+        found.set_aside["Answers that a reviewer rejected"] += 1
+        return
+    sheet = _start(row, row["annotator"], row["annotation_id"], row[media], origin, found)
     for name, cell in row.items():
         if name in (media, *_OWN) or cell in ("", None):
             continue
@@ -162,7 +190,8 @@ def _read_row(row: Mapping[str, Any], found: Collector) -> None:
 
 
 def _media_field(data: Mapping[str, Any], found: Collector) -> str:
-    fields = [name for name, cell in data.items() if isinstance(cell, str) and MEDIA.search(cell)]
+    fields = [name for name, cell in data.items() if isinstance(cell, str) and is_media(cell)]
+    fields = fields or [name for name in ("image", "video") if name in data]
     if len(fields) != 1:
         raise InputError(
             f"{found.source}: a task must name one picture or clip, and one names {len(fields)}. "

@@ -10,7 +10,9 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io import numeric_column, source_of, use_only
-from limen.trials._labellers.answers import MEDIA, Collector
+from limen.trials._labellers.answers import Collector
+from limen.trials._labellers.sheets import Sheet
+from limen.trials._names import is_media
 
 _NUMBERED = re.compile(r"(.*?)[_-]?(\d+)")
 
@@ -18,7 +20,7 @@ _NUMBERED = re.compile(r"(.*?)[_-]?(\d+)")
 def read_batch(table: pd.DataFrame, found: Collector) -> None:
     """Take in a batch. With several files to a HIT, `image2` goes with the answer `smile2`."""
     inputs = [name for name in table if name.startswith("input.")]
-    media = [name for name in inputs if table[name].map(MEDIA.search).notna().any()]
+    media = [name for name in inputs if table[name].map(is_media).any()]
     # An example picture or a logo is the same in every HIT.
     media = [name for name in media if table[name].nunique() > 1] or media
     slots = {(_NUMBERED.fullmatch(name) or [""] * 3)[2]: name for name in media}
@@ -41,7 +43,9 @@ def read_batch(table: pd.DataFrame, found: Collector) -> None:
         if not row["workerid"] or not shown:
             raise InputError(f"{found.source}, line {line}: the worker or the file is missing.")
         sheets = {
-            slot: found.sheet(row["workerid"], image, 1000 * time / len(shown))
+            slot: found.add(
+                Sheet(labeller=row["workerid"], address=image, rt_ms=1000 * time / len(shown))
+            )
             for slot, image in shown.items()
         }
         for name, chosen in _answers(row, f"{found.source}, line {line}").items():
@@ -71,7 +75,8 @@ def _answers(row: Mapping[Any, str], place: str) -> dict[str, list[str]]:
     for name, cell in fields.items():
         if name.endswith(".labels") and cell.startswith("["):
             cell = "|".join(re.findall(r'"([^"]*)"', cell))
-        leaves += [(tuple(name.split(".", 1)), part) for part in cell.split("|")]
+        parts = [] if cell == "{}" else cell.split("|")  # That is its mark for an empty field.
+        leaves += [(tuple(name.split(".", 1)), part) for part in parts]
     answers = defaultdict(list)
     for (name, *inner), value in leaves:
         if inner in ([], ["label"], ["labels"], ["on"]):

@@ -14,26 +14,29 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io import (
+    TABLE_SUFFIXES,
     PathLike,
     accounting,
-    class_column,
     existing_file,
     list_files,
     numeric_column,
+    read_saved_text,
     read_table,
-    read_text,
+    sha256_file,
     use_only,
+    use_rows,
     with_spellings,
 )
 from limen.trials import CANNOT_TELL, COLUMNS, OBSERVER_KINDS, PHASES, split_alternatives
 from limen.trials._labellers.answers import Answers, Collector
 from limen.trials._labellers.cvat import read_cvat
-from limen.trials._labellers.label_studio import read_rows, read_tasks
+from limen.trials._labellers.label_studio import read_tasks
 from limen.trials._labellers.mturk import read_batch
 from limen.trials._labellers.questions import NONE, Kind, Question
+from limen.trials._names import observer_names
+from limen.trials._rows import KeptRows
 
 _MAX_BYTES = 1 << 30
-_TABLES = {".csv", ".tsv", ".xlsx"}
 _DOCUMENTS = {".json", ".xml", ".zip"}
 _SIGNS = (b"question_kind", b"annotation_id", b"workerid")
 _TIMES = ("start_s", "end_s", "start_frame", "end_frame")
@@ -53,23 +56,27 @@ def read_answers(
     do not. `where` keeps the rows of a table that have these values.
     """
     path = Path(source)
-    if path.is_dir():
-        with accounting():  # Which of them are used is not known yet.
-            names = list_files(path, _TABLES) or list_files(path, _DOCUMENTS)
-        files = {name: path / name for name in names}
-    else:
-        files = {path.name: existing_file(path)}
+    with accounting():  # Which of a folder's files are used is not known yet.
+        files = _files_in(path) if path.is_dir() else {path.name: existing_file(path)}
     found, own = Collector(str(path), asked), []
     tables = {file: _table(file, where or {}) for file in files.values() if _is_table(file)}
     known = {file: t for file, t in tables.items() if t is not None and (tools or _is_own(t))}
-    if not files or (tables and not known) or any(map(_is_jspsych, files.values())):
+    if (
+        not files
+        or (tables and not known)
+        or (not tables and any(map(_holds_trials, files.values())))
+    ):
         return None
     if others := [file for file in tables if file not in known]:
         raise InputError(f"{others[0]}: not an export like the others in {path}. Move it away.")
-    if path.is_dir() and tables and not all(map(_is_own, known.values())):
-        files = {name: path / name for name in list_files(path, _TABLES | _DOCUMENTS)}
-    elif path.is_dir():
-        list_files(path, _TABLES if tables else _DOCUMENTS)  # Opens the folder's account.
+    if known and all(map(_is_own, known.values())):
+        files = {name: file for name, file in files.items() if file in known}
+    if path.is_dir():
+        originals = {sha256_file(file): name for name, file in reversed(files.items())}
+        list_files(path, {file.suffix.lower() for file in files.values()})  # Opens its account.
+        use_only(path, list(files), "other kinds of file, no extension")
+        files = {name: files[name] for name in sorted(originals.values())}
+        use_only(path, list(files), "a copy of another file")
     for name, file in files.items():
         if file not in known:
             if where:
@@ -80,19 +87,34 @@ def read_answers(
         elif "workerid" in table:
             read_batch(table, found)
         else:
-            read_rows(cast(list[dict[str, str]], table.to_dict("records")), found)
+            seconds = numeric_column(table, "lead_time") if "lead_time" in table else 0
+            read_tasks(table.assign(lead_time=seconds).to_dict("records"), name, found)
     if own and len(own) < len(files):
         raise InputError(f"{path}: holds a study's export and a tool's. Read each by itself.")
     return _own_answers(own, str(path)) if own else found.finish()
 
 
+def _files_in(folder: Path) -> dict[str, Path]:
+    files = {name: folder / name for name in list_files(folder, {*TABLE_SUFFIXES, *_DOCUMENTS, ""})}
+    return {name: file for name, file in files.items() if file.suffix or not _is_table(file)}
+
+
+def _start_of(file: Path) -> bytes:
+    """Return the first characters, in lower case, whether they are UTF-8 or UTF-16."""
+    with file.open("rb") as stream:
+        return stream.read(1 << 16).replace(b"\0", b"").lower().replace(b" ", b"_")
+
+
 def _is_table(file: Path) -> bool:
+    if not file.suffix:  # Label Studio writes to a target storage under bare numbers.
+        return not _start_of(file).startswith((b"{", b"["))
     return file.suffix.lower() not in _DOCUMENTS
 
 
-def _is_jspsych(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return file.suffix.lower() == ".json" and b'"trial_type"' in stream.read(1 << 20)
+def _holds_trials(file: Path) -> bool:
+    """Tell jsPsych's and OSWeb's JSON from a labelling tool's."""
+    signs = (b'"trial_type"', b'"subject_nr"')
+    return file.suffix.lower() == ".json" and any(sign in _start_of(file) for sign in signs)
 
 
 def _is_own(table: pd.DataFrame) -> bool:
@@ -101,9 +123,10 @@ def _is_own(table: pd.DataFrame) -> bool:
 
 def _table(file: Path, where: Mapping[str, str]) -> pd.DataFrame | None:
     """Return a table if it is of a known kind. A glance at its start spares reading the others."""
-    with file.open("rb") as stream:
-        start = stream.read(1 << 16).replace(b"\0", b"").lower().replace(b" ", b"_")
-    if file.suffix.lower() != ".xlsx" and not any(sign in start for sign in _SIGNS):
+    start = _start_of(file)
+    if file.suffix.lower() in ("", ".csv", ".tsv", ".txt") and not any(
+        sign in start for sign in _SIGNS
+    ):
         return None
     try:
         table = with_spellings(read_table(file), (*COLUMNS, *_TIMES, "question_kind"))
@@ -112,22 +135,22 @@ def _table(file: Path, where: Mapping[str, str]) -> pd.DataFrame | None:
             raise
         return None  # The reader of trials names the fault, and goes on with the other files.
     is_batch = "workerid" in table and any(name.startswith("answer.") for name in table)
-    if not (_is_own(table) or is_batch or {"annotation_id", "annotator", "lead_time"} <= {*table}):
+    if not (_is_own(table) or is_batch or {"annotation_id", "annotator"} <= {*table}):
         return None
-    for column, value in where.items():
-        cells = class_column(table, column, identifiers=True)
-        table = table[np.char.lower(cells) == value.lower()]
-        use_only(file, len(table), f"{column} is not {value}")
-        if table.empty:
-            raise InputError(f"{file}: no row has {column}={value}. Check --where.")
-    return table
+    rows = KeptRows(table)
+    rows.keep_where(where)
+    use_rows(file, len(rows.table), rows.set_aside)
+    return rows.table
 
 
 def _read_document(file: Path, name: str, found: Collector) -> None:
     try:
-        if file.suffix.lower() == ".json":
-            tasks = json.loads(read_text(file))
-            read_tasks(tasks if isinstance(tasks, list) else [tasks], found)
+        if file.suffix.lower() in (".json", ""):
+            tasks = json.loads(read_saved_text(file))
+            if isinstance(tasks, list):
+                read_tasks(tasks, name, found)
+            else:  # A target storage has a file for each annotation or task, and is one export.
+                read_tasks([tasks], str(file.parent), found)
         elif file.suffix.lower() == ".xml":
             _read_xml(existing_file(file, max_bytes=_MAX_BYTES).read_bytes(), name, found)
         else:
@@ -188,6 +211,7 @@ def _own_answers(tables: list[pd.DataFrame], source: str) -> Answers:
     if len(in_frames) > 1:
         raise InputError(f"{source}: holds spans from two tools. Read each by itself.")
     whole = pd.concat(parts, ignore_index=True)
+    whole["observer"] = observer_names(whole["observer"], source)
     return Answers(source, whole, list(questions.values()), {}, in_frames.pop(), from_a_tool=False)
 
 
