@@ -15,8 +15,7 @@ from limen.labelling._check import check_labels
 from limen.labelling._map import map_labels
 from limen.labelling._sample import sample_for_labelling
 from limen.labelling._study import new_labelling_study
-from limen.protect._withdraw import withdraw
-from limen.workflows import apply, audit
+from limen.workflows import apply, audit, withdraw
 
 ASK = {"question": "A smile?", "choices": ["yes", "no"], "jobs": 1}
 
@@ -123,11 +122,10 @@ def test_applied_files_need_their_own_audit_or_a_recorded_override(
 
     task = {"labels": drawn_faces / "labels.csv", "hide": "person", "person": "person", "jobs": 1}
     own = tmp_path / "audit"
-    audit(images, more / "release", key=more / "key.csv", out=own, tolerance=0.25, **task)
+    audit(images, more / "withheld", key=more / "key.csv", out=own, tolerance=0.25, **task)
     assert new_labelling_study(more, audit=own, out=tmp_path / "b", **ASK).overridden is None
-    first = withdraw(more, images=[read(more / "key.csv")["image"][0]])
-    assert any(str(own) in line for line in first.not_undone)
-    withdraw(more, "007", labels=task["labels"], audits=[own])
+    assert own in withdraw(more, images=[read(more / "key.csv")["image"][0]]).reached
+    withdraw(more, "007", labels=task["labels"])
     assert "data:image/png" not in (own / "report.html").read_text()
     assert new_labelling_study(more, audit=own, out=tmp_path / "c", **ASK).study.stimuli == 237
 
@@ -164,7 +162,10 @@ def test_labels_from_another_tool_find_their_originals(release_copy, tmp_path, r
         release_copy, tmp_path / "theirs.csv", target="smile", out=tmp_path / "o.csv"
     )
     expected = {"image": list(key["image"]), "smile": ["007", "NA", "'=1+1"]}
-    assert (read(mapped.path).to_dict("list"), mapped.unlabelled) == (expected, 237)
+    assert (read(mapped.path)[["image", "smile"]].to_dict("list"), mapped.unlabelled) == (
+        expected,
+        237,
+    )
     (tmp_path / "theirs.csv").write_text("image,label\nffff.png,yes\n")
     with pytest.raises(InputError, match=r"line 2: 'ffff\.png' is not in the key"):
         map_labels(release_copy, tmp_path / "theirs.csv", out=tmp_path / "p.csv")
@@ -229,7 +230,7 @@ def test_a_withdrawal_that_cannot_be_completed_deletes_nothing(release_copy, dra
 @pytest.mark.parametrize(
     ("step", "fault", "cause"),
     [
-        ("_drop_rows", KeyboardInterrupt(), "Interrupted."),
+        ("write_rows", KeyboardInterrupt(), "Interrupted."),
         ("save_report", OSError(errno.ENOSPC, "No room", "out"), "Error: out: No room."),
         (
             "save_report",

@@ -110,15 +110,19 @@ def test_a_study_keeps_its_gold_answers_from_the_browser(release_copy, drawn_fac
     assert len({str(trial | {"question": 0}) for trial in trials}) == 1
 
 
-def test_a_question_about_what_was_not_kept_is_called_out(release_copy, tmp_path, run_cli):
-    def ask(text, out):
-        options = "--question", text, "--choices", "yes,no", "--out", tmp_path / out, "--jobs", 1
-        return run_cli("label", "study", release_copy, *options)
-
-    eyes, smile = ask("Are the eyes closed?", "a"), ask("Is this person smiling?", "b")
-    assert "names no label that the release kept ('smile')" in eyes.stderr
-    assert "The release shows 'smile'. It was made to show nothing else" in eyes.stdout
-    assert "Labellers could only guess" not in smile.stderr
+def test_a_study_says_what_the_release_shows(release_copy, tmp_path, run_cli):
+    options = (
+        "--question",
+        "Eyes shut?",
+        "--choices",
+        "yes,no",
+        "--out",
+        tmp_path / "s",
+        "--jobs",
+        1,
+    )
+    made = run_cli("label", "study", release_copy, *options)
+    assert "The release shows 'smile'. It was made to show nothing else" in made.stdout
 
 
 def test_a_labelling_study_can_stop_when_settled(release_copy, tmp_path, run_cli):

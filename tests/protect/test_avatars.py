@@ -87,7 +87,7 @@ def test_the_saved_grouping_serves_audit_proof_and_withdraw(made, tmp_path):
     workflows.new_proof(out, photos, labels=out / "people.csv", questions=8, out=tmp_path / "p")
     assert (tmp_path / "p" / "line-up" / "study.toml").is_file()
     assert len(workflows.withdraw(out, "p07", labels=out / "people.csv").files) == 2
-    for name in ("controls.csv", "people.csv", "key.csv"):
+    for name in ("people.csv", "key.csv"):
         left = pd.read_csv(out / name)["image"]
         assert len(left) == 2 * PEOPLE - 2
         assert not left.str.startswith("p07").any()

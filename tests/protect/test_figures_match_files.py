@@ -123,8 +123,8 @@ def test_an_earlier_report_does_not_outlast_its_files(small, protected, tmp_path
     small(method="mosaic", blocks=1)
     workflows.write_summary(tmp_path / "out", out=tmp_path / "out" / "summary.html")
     workflows.apply(protected / "filter.limen", tmp_path / "in", out=tmp_path / "out", force=True)
-    left = {file.name for file in (tmp_path / "out").iterdir()}
-    assert left == {"release", "key.csv", "secret.txt"}
+    left = {file.name for file in (tmp_path / "out").glob("[!.]*")}
+    assert left == {"withheld", "key.csv", "secret.txt", "filter.limen", "records"}
 
 
 def test_advice_fits_the_run(small):

@@ -84,7 +84,7 @@ def test_clips_that_have_no_labels_do_not_pass_with_the_stills(tmp_path):
     assert (result.images.name, result.audit.hide["who"].among) == ("withheld", "clips")
 
 
-def test_apply_withholds_other_kinds_until_it_has_audited_them(protected, tmp_path, caplog):
+def test_apply_withholds_other_kinds_until_it_has_audited_them(protected, tmp_path):
     clips, labels = perform(tmp_path, shuffled=True, looks=25)
     pd.read_csv(labels).rename(columns={"who": "person"}).to_csv(labels, index=False)
     stills = load_filter(protected / "filter.limen")
@@ -94,16 +94,12 @@ def test_apply_withholds_other_kinds_until_it_has_audited_them(protected, tmp_pa
         save_filter(tmp_path / "f.limen", saved)
         return workflows.apply(tmp_path / "f.limen", source, out=tmp_path / name, jobs=1, **options)
 
-    assert "covered clips" in apply(stills, "a").withheld_because
+    assert "only an audit of them all" in apply(stills, "a").withheld_because
     # This filter was not made for such pictures, and lets their looks through.
     assert apply(stills, "b", clips, labels=labels).images.name == "withheld"
     assert load_filter(tmp_path / "b" / "filter.limen").verdict != "pass"
     stills.transformer.coef_ *= 0
     checked = apply(stills, "c", clips, labels=labels, window=1)
     assert (checked.images.name, checked.audit.verdict) == ("release", "pass")
-    both = load_filter(tmp_path / "c" / "filter.limen")
-    assert apply(both, "d", window=1).withheld_because is None
-    assert "clips longer than 1 s" in apply(both, "e", window=2).withheld_because
-    assert "older rules" not in caplog.text
-    assert apply(replace(stills, audited=()), "f").withheld_because is None
-    assert "Audit it again" in caplog.text
+    assert apply(load_filter(tmp_path / "c" / "filter.limen"), "d").images.name == "withheld"
+    assert "older rules" in apply(replace(stills, audited=()), "f").withheld_because

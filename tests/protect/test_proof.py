@@ -143,8 +143,8 @@ def test_a_leak_is_withheld_even_if_it_cannot_be_written_down(made, run_cli, mon
     trials = answers(made, right=["line-up"])
     command = "proof", "report", made / "out", made / "proof", "--trials", trials
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_text", Mock(side_effect=OSError(errno.ENOSPC, "No room")))
-        assert "history.json: No room. The results are not fully" in run_cli(*command).stderr
+        patch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No room")))
+        assert "No room. The results are not fully" in run_cli(*command).stderr
     assert not (made / "out" / "release").exists()
     assert run_cli(*command).exit_code == 3
     assert report_of(made)["verdict"] == load_filter(made / "out/filter.limen").verdict == "leak"
@@ -210,7 +210,7 @@ def test_files_of_format_1_still_open():
     folder = Path(__file__).parents[1] / "fixtures" / "proof"
     proof, _ = read_record(folder / "proof.json", Proof)
     assert [plan.name for plan in proof.studies] == STUDIES
-    assert Project(folder, folder, pd.DataFrame()).withdrawn() == {"58174345a1de0e9cbb59.png"}
+    assert Project(folder).withdrawn() == {"58174345a1de0e9cbb59.png"}
 
 
 @pytest.mark.parametrize(

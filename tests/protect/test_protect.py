@@ -162,7 +162,7 @@ def test_colour_tiles_with_numeric_and_many_class_labels(tmp_path):
             None,
             "no.onnx: no such",
         ),
-        ("--keep smile --hide person", None, "add --person person"),
+        ("--keep smile --hide who", lambda t: t.rename(columns={"person": "who"}), "--person who"),
         ("--keep smile --hide glasses", lambda t: t.assign(smile="yes"), "one class only ('yes')"),
         ("--keep smile --hide glasses", lambda t: t.replace("003_neutral.png", "x"), "named 'x'"),
     ],

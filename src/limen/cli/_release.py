@@ -132,7 +132,7 @@ def map_back(options: Options, out: Path) -> None:
     if mapped.unlabelled:
         say(f"Released files that have no label yet: {mapped.unlabelled:,}.")
     if mapped.withdrawn:
-        say(f"Withdrawn files, whose labels were dropped: {mapped.withdrawn:,}.")
+        say(f"Labelled files that held someone who withdrew, and has no row: {mapped.withdrawn:,}.")
     if "observer" in mapped.table and (count := mapped.table["observer"].nunique()) > 1:
         say(
             f"Each of the {count:,} labellers has their own rows. For one label a file, "
@@ -179,12 +179,19 @@ def summary(options: Options) -> None:
 
 @command(app, "withdraw", flags=_PROTECTED | {"images": "--image", "audits": "--audit"})
 def withdraw(options: Options, dry_run: bool) -> None:
-    """Delete a person from a release, its key and its report.
+    """Delete a person from a project and all that it made, and keep them out of later runs.
 
-    Example: limen withdraw out p017 --labels labels.csv --person person
+    Example: limen withdraw out p017
     """
     done = workflows.withdraw(**options)
     say(f"Originals concerned: {len(done.images):,}. Files that remain: {done.remaining:,}.")
     say(f"{'Would delete' if dry_run else 'Deleted'} these released files ({len(done.files):,}):")
     say("\n".join(f"  {name}" for name in done.files))
+    if done.others:
+        say(
+            f"Other people's faces or stretches in those files: {done.others:,}. They keep the "
+            f"labels that come back. Those with no label yet, which are lost: {done.lost:,}."
+        )
+    for folder in done.reached:
+        say(f"{'Would also clear' if dry_run else 'Also cleared'}: {folder}")
     say("\n".join(("What this cannot undo:", *(f"- {line}" for line in done.not_undone))))

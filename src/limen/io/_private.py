@@ -8,7 +8,7 @@ from limen.errors import InputError
 _OWN_FOLDERS = ("release", "withheld", "withheld-audit", "records", ".limen-work")
 _OWN_FILES = (
     *("key.csv", "secret.txt", "history.json", "filter.limen", "report.html", "report.json"),
-    *("left_out.csv", "blanked.csv", "people.csv"),
+    *("left_out.csv", "blanked.csv", "people.csv", "who.csv", "who.html"),
 )
 
 

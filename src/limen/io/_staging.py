@@ -10,6 +10,7 @@ from pathlib import Path
 from limen.errors import InputError
 from limen.io._files import PathLike
 from limen.io._private import (
+    is_project,
     make_private,
     refuse_inside_project,
     refuse_replacing_project,
@@ -62,6 +63,8 @@ def staged_folder(
     """
     folder = Path(out)
     check_output_folder(folder, inputs)
+    if is_project(folder):
+        raise InputError(f"{folder}: holds a project's key and report. Choose another --out.")
     _spare_inputs([folder / name for name in replaces], inputs)
     existed = folder.exists()
     try:
@@ -195,6 +198,7 @@ def staged_file(
     file = Path(out)
     if file.is_dir():
         raise InputError(f"{file}: this is a folder, and the output is a file.")
+    refuse_inside_project(file)
     if any(file.resolve() == Path(source).resolve() for source in inputs):
         raise InputError(f"{file}: this is an input, and would be replaced. Change --out.")
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -6,3 +6,4 @@ from ._map import map_labels as map_labels
 from ._questions import Question as Question
 from ._sample import sample_for_labelling as sample_for_labelling
 from ._study import new_labelling_study as new_labelling_study
+from ._withdraw import withdraw as withdraw

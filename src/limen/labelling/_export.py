@@ -1,14 +1,16 @@
 """`label export`: a release as a project for the labellers' own tool."""
 
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
 from limen.errors import InputError
-from limen.io import PathLike, is_video, staged_folder
+from limen.io import PathLike, is_video, read_text, staged_folder, write_whole
 from limen.labelling._gold import read_gold
 from limen.labelling._shown import describe_release
 from limen.options import LABELLING, shares
@@ -58,6 +60,7 @@ def export_for_labelling(
     gold: PathLike | None = None,
     target: str | None = None,
     url: str | None = None,
+    unlabelled: bool = False,
     audit: PathLike | None = None,
     override: str | None = None,
     force: bool = False,
@@ -74,6 +77,8 @@ def export_for_labelling(
         In-house labels of the originals. Their released files are mixed into Label Studio's first
         tasks, so that `annotate` can judge the work early. Nothing marks them, and their answers
         stay here.
+    unlabelled : bool
+        Take only the files that `limen label map` has had no label for.
     url : address, optional
         Where Label Studio will find the files, if not on its own disk.
 
@@ -99,7 +104,7 @@ def export_for_labelling(
     asked = choose_questions(question, choices, questions)
     making = f"{TOOLS[to]} export"
     with cleared_release(
-        release, out=out, audit=audit, override=override, making=making
+        release, out=out, audit=audit, override=override, making=making, unlabelled=unlabelled
     ) as cleared:
         names, within = list(cleared.hashes), None
         if len(kinds := set(map(is_video, names))) > 1:
@@ -127,6 +132,10 @@ def export_for_labelling(
     return LabellingExport(Path(out), len(names), cleared.objection, shows, within)
 
 
+def _is_among(address: object, names: Collection[str]) -> bool:
+    return str(address).rpartition("/")[2] in names
+
+
 def _refuse_other_files(out: Path) -> None:
     """The whole folder goes to the labellers, so not even --force may leave anything else in it."""
     own = {*_WRITTEN.split(), "README.txt", "release.json"}
@@ -137,6 +146,28 @@ def _refuse_other_files(out: Path) -> None:
             f"{out}: holds '{others[0]}', and all of this folder goes to the labellers. "
             "Choose another --out."
         )
+
+
+def withdraw_from_export(folder: Path, names: Collection[str]) -> None:
+    """Delete released files from an export, and their tasks."""
+    if (path := folder / "tasks.json").exists():
+        tasks = json.loads(read_text(path))
+        kept = [
+            task for task in tasks if not any(_is_among(v, names) for v in task["data"].values())
+        ]
+        write_whole(path, json.dumps(kept, indent=1).encode())
+    if (path := folder / "annotations.xml").exists():
+        tree = ElementTree.parse(path)
+        root = tree.getroot()
+        root[:] = [each for each in root if each.get("name") not in names]
+        for number, image in enumerate(images := root.findall("image")):
+            image.set("id", str(number))
+        for size in root.iterfind("meta/task/size"):
+            size.text = str(len(images))
+        tree.write(path, encoding="utf-8", xml_declaration=True)
+    for file in list(folder.glob("*/*")):
+        if file.name in names:
+            file.unlink()
 
 
 def _gold_first(names: list[str], gold: set[str]) -> tuple[list[str], int]:

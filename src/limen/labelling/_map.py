@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from limen.arrays import Floats
 from limen.errors import InputError
 from limen.io import (
     PathLike,
@@ -23,14 +25,20 @@ from limen.io import (
     with_spellings,
     write_table,
 )
+from limen.labelling._rounds import Round, earlier_rounds, store_rounds, with_round
 from limen.options import LABELLING, shares
-from limen.protect import PEOPLE_FILE, PERSON, Project
+from limen.protect import PEOPLE_FILE, PERSON, RETIRED, Project, Timing, holding_all, with_shares
 from limen.trials import Asked, KeptRows, file_name, read_answers, read_questions
 
 _log = logging.getLogger(__name__)
 
 _TIMES = ["start_s", "end_s"]
 _FRAMES = ["start_frame", "end_frame"]
+_ABOUT_THE_FILE = ["released", "shared_by", "fit", "face_x", "face_y"]
+_OUR_COLUMNS = ["face", PERSON, "batch", *_ABOUT_THE_FILE]
+_WHOLE_NUMBERS = ("face", "shared_by", "face_x", "face_y")
+# Another tool's clock may run a frame or two past a clip's end.
+_LATE_S = 0.1
 _ANNOTATED = ("labels.csv", "scores.csv", "spans.csv")
 
 
@@ -45,7 +53,7 @@ class MappedLabels:
     table : DataFrame
         Its rows.
     unlabelled, withdrawn : int
-        How many released files have no row, and how many withdrawn ones had.
+        How many released files have no row, and how many labelled ones held someone who withdrew.
     notes : tuple of str
         Counts of whatever in a tool's export gave no answer, such as skipped tasks.
     left_out : mapping of str to str
@@ -73,6 +81,9 @@ def map_labels(
 ) -> MappedLabels:
     """Write labels of released files again, with the originals' names and times.
 
+    A shared file's label goes to each person in it. The project keeps every round of labels, and
+    the table has all that answer the same question. A file's latest label counts.
+
     Parameters
     ----------
     labels : path
@@ -80,14 +91,14 @@ def map_labels(
         folder of them; or any table whose `image` names released files. Its `start_s` and `end_s`,
         if any, count from the clip's start. An export gives a row for each file and labeller.
     out : file
-        The CSV file to write. Rows about withdrawn files are dropped.
+        The CSV file to write. Whoever withdrew has no row in it.
     target : column, optional
         A new name for the column `label`, or `score`.
     questions : file or sequence of Question, optional
         What was asked, for an export that does not say.
     people : table, optional
         A table of each original's `image` and `person`, for a column by which training keeps
-        people apart. By default, the release's own `people.csv`, if it has one.
+        people apart. By default, the project's own.
 
     Returns
     -------
@@ -98,65 +109,124 @@ def map_labels(
     >>> import pandas as pd
     >>> key = pd.read_csv("demo/protect/key.csv").head(1)
     >>> pd.DataFrame({"image": key["released"], "label": "yes"}).to_csv("theirs.csv", index=False)
-    >>> map_labels("demo/protect", "theirs.csv", target="smile", out="smiles.csv").table
-                 image smile
-    0  000_neutral.png   yes
+    >>> mapped = map_labels("demo/protect", "theirs.csv", target="smile", out="smiles.csv")
+    >>> mapped.table.iloc[:, :3]
+                 image person smile
+    0  000_neutral.png    000   yes
     """
-    opened, source = Project.open(release), Path(labels)
+    project, source = Project.open(release), Path(labels)
     annotated = [source / name for name in _ANNOTATED if (source / name).is_file()]
-    answers = None
-    if not annotated:
-        answers = read_answers(source, read_questions(questions) if questions else ())
-    if answers is not None:
-        table, notes = answers.by_labeller(), answers.notes()
-        _warn_unless_people(set(answers.table["observer_kind"]))
-    else:
-        table, notes = _read_tables(source, annotated), []
+    inputs = [source, *annotated, *filter(None, [people])]
+    with (
+        holding_all([project.folder] if os.access(project.folder, os.W_OK) else []),
+        staged_file(out, force=force, inputs=inputs, private=True) as stage,
+    ):
+        members, withdrawn = _members(project), project.withdrawn()
+        table, kind, notes = _read(source, annotated, questions)
+        table, left_out = _by_released_name(table, {*members["released"], *withdrawn}, release)
+        n_withdrawn = len(withdrawn.intersection(table["released"]))
+        table = table[table["released"].isin(members["released"])]
+        table = _with_target(_with_clip_times(table, members, project, source), target, source)
+        rounds = with_round(earlier_rounds(project), Round(table, kind))
+        gathered = [each.rows for each in rounds[:-1] if rounds[-1].continues(each)]
+        if gathered:
+            count = len({name for rows in gathered for name in rows["released"]})
+            notes.append(f"Files whose labels are from earlier rounds: {count:,}.")
+        table = pd.concat([table, *gathered], ignore_index=True)
+        mapped = _on_originals(table, members, project, people)
+        write_table(stage, mapped)
+        if len(rounds[-1].rows):
+            store_rounds(project, rounds)
+    present = {name for name in project.key["released"].unique() if (project.files / name).exists()}
+    unlabelled = len(present - set(table["released"]))
+    return MappedLabels(Path(out), mapped, unlabelled, n_withdrawn, tuple(notes), left_out)
 
-    key, withdrawn = opened.key.set_index("released"), opened.withdrawn()
+
+def _members(project: Project) -> pd.DataFrame:
+    """Return the key, with the rows of files that are gone, and how many people share each file."""
+    parts = [with_shares(project.key), project.table(RETIRED, ["image", "released"])]
+    members = pd.concat([parts[0], *(part for part in parts[1:] if len(part))], ignore_index=True)
+    return members.astype({name: "Int64" for name in _WHOLE_NUMBERS if name in members})
+
+
+def _read(
+    source: Path, annotated: list[Path], questions: Asked | None
+) -> tuple[pd.DataFrame, str, list[str]]:
+    """Return the labels, the kind of observer that gave them, and counts of what gave none."""
+    asked = read_questions(questions) if questions else ()
+    if not annotated and (answers := read_answers(source, asked)) is not None:
+        table, kinds = answers.by_labeller(), set(answers.table["observer_kind"])
+        notes = list(answers.notes())
+        table.attrs = {"is_export": True}
+    else:
+        table, kinds, notes = _read_tables(source, annotated), {_kind_in(source)}, []
+    for kind in sorted(kinds - {"human"}):
+        _log.warning("These labels come from %s observers, not from people.", kind)
+    table.attrs.setdefault("source", str(source))
+    return _with_decimal_points(table), " ".join(sorted(kinds)), notes
+
+
+def _with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
+    """Read a column of numbers that has decimal commas. All other answers stay as typed."""
+    for name in table.columns.difference(["image", "observer", *_TIMES, *_FRAMES]):
+        cells = table[name].astype(str)
+        is_number = cells.str.fullmatch(r"([-+−]?\d+(,\d+)?([eE][-+]?\d+)?)?")
+        if is_number.all() and cells.str.contains(",").any():
+            table[name] = numeric_column(table, name)
+    return table
+
+
+def _by_released_name(
+    table: pd.DataFrame, known: set[str], release: PathLike
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Put `released` in the place of `image`, and list what a tool's export has of other files."""
     cells = table["image"].map(file_name).str.replace(r"^.*[/\\]", "", regex=True)
-    names = pd.Series(match_images(cells, [*key.index, *withdrawn]), table.index, dtype=object)
-    strays = table["image"][names.isna()]
-    if len(strays) and (answers is None or names.isna().all()):
-        line = "" if answers else f", line {strays.index[0]}"
+    names = pd.Series(match_images(cells, list(known)), table.index, dtype=object)
+    strays, is_export = table["image"][names.isna()], table.attrs.get("is_export")
+    if len(strays) and (not is_export or names.isna().all()):
+        line = "" if is_export else f", line {strays.index[0]}"
         guess = "Are these another release's labels?" if names.isna().all() else "Was it renamed?"
         raise InputError(
-            f"{table.attrs.get('source', source)}{line}: '{strays.iloc[0]}' is not in the key of "
+            f"{table.attrs['source']}{line}: '{strays.iloc[0]}' is not in the key of "
             f"{release} ({len(strays):,} of {len(names):,} rows). {guess}"
         )
     left_out = dict.fromkeys(strays, "not in the key: renamed, or from another release")
-    gone = names.isin(withdrawn)
-    used = (~gone & names.notna()).to_numpy()
-    table, found = table[used].drop(columns="image"), names[used]
-    places = key.loc[found, [name for name in ("image", "face", *_TIMES) if name in key]]
-    places = places.set_axis(table.index)
-    if "start_s" in places and _FRAMES[0] in table:
-        table = table.drop(columns=_FRAMES).assign(**_seconds(table, found, opened, source))
-    if "start_s" in places and ("start_s" in table or "end_s" in table):
-        places[_TIMES] = _times_in_original(table, places, found, source)
-        table = table.drop(columns=_TIMES)
-    if target is not None:
-        column = next((name for name in ("label", "score") if name in table), None)
-        if column is None or target.casefold() in {*places, *table} - {column}:
-            raise InputError(f"{source}: --target renames 'label' or 'score' to an unused name.")
-        table = table.rename(columns={column: target})
-    table = table.rename(columns={name: f"label_{name}" for name in places})
-    if people is None and (opened.folder / PEOPLE_FILE).is_file():
-        people = opened.folder / PEOPLE_FILE
-    if people is not None and PERSON not in table:
-        table.insert(0, PERSON, _who(people, places["image"], opened))
-    mapped = pd.concat([part.reset_index(drop=True) for part in (places, table)], axis=1)
-    mapped = mapped.sort_values(list(places), kind="stable", ignore_index=True)
-    inputs = [source, *annotated, opened.folder / "key.csv", *filter(None, [people])]
-    with staged_file(out, force=force, inputs=inputs) as stage:
-        write_table(stage, mapped)
-    counts = len(set(key.index) - withdrawn - set(found)), names[gone].nunique()
-    return MappedLabels(Path(out), mapped, *counts, tuple(notes), left_out)
+    table = table.drop(columns="image").rename(columns={n: f"label_{n}" for n in _OUR_COLUMNS})
+    return table.assign(released=names)[names.notna()], left_out
 
 
-def _who(people: PathLike, images: pd.Series, opened: Project) -> list[str]:
+def _with_target(table: pd.DataFrame, target: str | None, source: Path) -> pd.DataFrame:
+    if target is None:
+        return table
+    column = next((name for name in ("label", "score") if name in table), None)
+    if column is None or target.casefold() in {"image", *_TIMES, *_OUR_COLUMNS, *table} - {column}:
+        raise InputError(f"{source}: --target renames 'label' or 'score' to an unused name.")
+    return table.rename(columns={column: target})
+
+
+def _on_originals(
+    table: pd.DataFrame, members: pd.DataFrame, project: Project, people: PathLike | None
+) -> pd.DataFrame:
+    """Give each label to everyone in its file, at their own times."""
+    place = [name for name in ("image", "face", *_TIMES) if name in members]
+    spans = {name: f".{name}" if name in members else name for name in _TIMES}
+    answers = [name for name in table.rename(columns=spans) if name != "released"]
+    rows = members.merge(table.rename(columns=spans), on="released")
+    if ".start_s" in rows:
+        rows[_TIMES] = _times_in_original(rows, project)
+    if people is None and PERSON not in members and (project.folder / PEOPLE_FILE).is_file():
+        people = project.folder / PEOPLE_FILE
+    if people is not None:
+        rows[PERSON] = _who(people, rows["image"], members)
+    answers = [name for name in answers if name[0] != "."]
+    columns = [*place, PERSON, *answers, *_ABOUT_THE_FILE]
+    rows = rows[[name for name in columns if name in rows]]
+    return rows.sort_values(place, kind="stable", ignore_index=True)
+
+
+def _who(people: PathLike, images: pd.Series, members: pd.DataFrame) -> list[str]:
     table = read_table(people, required=["image", PERSON])
-    table["image"] = match_images(table["image"], list(opened.key["image"].unique()))
+    table["image"] = match_images(table["image"], list(members["image"].unique()))
     named = table[table[PERSON] != ""].groupby("image")[PERSON]
     if not len(named):
         return [""] * len(images)
@@ -169,13 +239,6 @@ def _read_tables(source: Path, annotated: list[Path]) -> pd.DataFrame:
     """Return one table, or the labels or scores that `annotate` wrote together with its spans."""
     if source.is_dir() and not annotated:
         raise InputError(f"{source}: no labels.csv or scores.csv here. Run limen annotate first.")
-    if (source / "report.json").is_file():
-        try:
-            _warn_unless_people({json.loads(read_text(source / "report.json"))["observer_kind"]})
-        except (json.JSONDecodeError, KeyError, TypeError):
-            raise InputError(
-                f"{source}: not an output of limen annotate. Name the table."
-            ) from None
     files = [*annotated[:1], *(file for file in annotated[1:] if file.name == "spans.csv")]
     tables = []
     for file in files or [source]:
@@ -188,43 +251,76 @@ def _read_tables(source: Path, annotated: list[Path]) -> pd.DataFrame:
             marks = table.pivot(columns="question", values="label")
             table = table.drop(columns=["question", "label"]).join(marks)
         tables.append(table)
-    return pd.concat(tables).fillna("")
+    return tables[0] if len(tables) == 1 else pd.concat(tables).fillna("")
 
 
-def _warn_unless_people(kinds: set[str]) -> None:
-    for kind in sorted(kinds - {"human"}):
-        _log.warning("These labels come from %s observers, not from people.", kind)
+def _kind_in(source: Path) -> str:
+    """Return the kind of observer in a folder that `annotate` wrote. A table is people's."""
+    if not (source / "report.json").is_file():
+        return "human"
+    try:
+        return str(json.loads(read_text(source / "report.json"))["observer_kind"])
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{source}: not an output of limen annotate. Name the table.") from None
+
+
+def _with_clip_times(
+    table: pd.DataFrame, members: pd.DataFrame, project: Project, source: Path
+) -> pd.DataFrame:
+    """Give any spans in seconds from their clip's start, and refuse those that lie outside it."""
+    if "start_s" not in members or not {*_TIMES, *_FRAMES} & set(table):
+        return table
+    files = members[members["released"].isin(table["released"])].drop_duplicates("released")
+    timings = dict(zip(files["released"], project.timings(files), strict=True))
+    if _FRAMES[0] in table:
+        times = _seconds(table, timings, project, source)
+    else:
+        times = np.column_stack([numeric_column(table, name) for name in _TIMES])
+    lengths = {
+        name: timing.length_s if (timing := timings[name]) else end - start
+        for name, start, end in files[["released", *_TIMES]].to_numpy()
+    }
+    length = table["released"].map(lengths).to_numpy(dtype=float)
+    start, end = np.nan_to_num(times[:, 0]), np.where(np.isnan(times[:, 1]), length, times[:, 1])
+    if (faulty := (start < 0) | (end < start) | (end > length + _LATE_S)).any():
+        row = faulty.argmax()
+        line = "" if table.attrs.get("is_export") else f", line {table.index[row]}"
+        raise InputError(
+            f"{source}{line}: start_s and end_s must lie within the clip "
+            f"{table['released'].iloc[row]}, which lasts {length[row]:g} s."
+        )
+    return table.drop(columns=_FRAMES, errors="ignore").assign(
+        start_s=times[:, 0], end_s=times[:, 1]
+    )
 
 
 def _seconds(
-    table: pd.DataFrame, names: pd.Series, opened: Project, source: Path
-) -> dict[str, np.ndarray]:
+    table: pd.DataFrame, timings: Mapping[str, Timing | None], project: Project, source: Path
+) -> Floats:
     """Turn frames into times by the released clips' own, since their rate may vary."""
     frames = np.column_stack([numeric_column(table, name) for name in _FRAMES])
     times, timed = np.full(frames.shape, np.nan), ~np.isnan(frames).all(axis=1)
-    for name in names[timed].unique():
-        spans = [(f.time, f.time + f.duration) for f in read_frames(opened.files / name)]
-        edges, rows = np.array([*(s for s, _ in spans), spans[-1][1]]), timed & (names == name)
+    for name in table["released"][timed].unique():
+        if timing := timings[name]:
+            edges = np.linspace(0, timing.length_s, len(timing.times))
+        else:
+            spans = [(f.time, f.time + f.duration) for f in read_frames(project.path(name))]
+            edges = np.array([*(start for start, _ in spans), spans[-1][1]])
+        rows = timed & (table["released"] == name).to_numpy()
         if not np.isin(frames[rows], np.arange(len(edges))).all():
-            raise InputError(f"{source}: a span lies outside the {len(spans)} frames of {name}.")
+            raise InputError(
+                f"{source}: a span lies outside the {len(edges) - 1} frames of {name}."
+            )
         times[rows] = edges[frames[rows].astype(int)]
-    return dict(zip(_TIMES, times.T, strict=True))
+    return times
 
 
-def _times_in_original(
-    table: pd.DataFrame, places: pd.DataFrame, names: pd.Series, source: Path
-) -> np.ndarray:
-    clip = places[_TIMES].to_numpy(dtype=float)
-    times = np.column_stack([numeric_column(table, name) for name in _TIMES]) + clip[:, :1]
-    times = np.where(np.isnan(times), clip, times)
-    # Another tool's clock may run a frame or two past a clip's end.
-    faulty = (times[:, 0] < clip[:, 0]) | (times[:, 1] < times[:, 0])
-    faulty |= times[:, 1] > clip[:, 1] + 0.1
-    if faulty.any():
-        row = faulty.argmax()
-        line = f", line {table.index[row]}" if "source" in table.attrs else ""
-        raise InputError(
-            f"{source}{line}: start_s and end_s must lie within the clip {names.iloc[row]}, "
-            f"which lasts {np.ptp(clip[row]):g} s."
-        )
-    return np.asarray(np.minimum(times, clip[:, 1:]).round(6))
+def _times_in_original(rows: pd.DataFrame, project: Project) -> Floats:
+    """Take each row's span from its clip back to its original, by that member's own timing."""
+    whole = rows[_TIMES].to_numpy(dtype=float)
+    spans = np.column_stack([numeric_column(rows, f".{name}") for name in _TIMES])
+    times = np.minimum(spans + whole[:, :1], whole[:, 1:])
+    for row, timing in enumerate(project.timings(rows)):
+        if timing is not None:
+            times[row] = timing.in_original(spans[row])
+    return np.asarray(np.where(np.isnan(spans), whole, times).round(6))

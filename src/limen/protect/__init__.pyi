@@ -18,11 +18,19 @@ from ._outside import audit_outside as audit_outside
 from ._pipeline import ReleaseResult as ReleaseResult
 from ._pipeline import release as release
 from ._presentation import Presentation as Presentation
+from ._project import MAPPED as MAPPED
+from ._project import RETIRED as RETIRED
 from ._project import Project as Project
+from ._project import Timing as Timing
+from ._project import holding_all as holding_all
+from ._project import note_audit as note_audit
+from ._project import with_shares as with_shares
+from ._project import write_rows as write_rows
 from ._proof import new_proof as new_proof
 from ._proof_report import report_proof as report_proof
 from ._proof_report import write_summary as write_summary
 from ._records import Event as Event
+from ._records import amending as amending
 from ._records import read_record as read_record
 from ._records import write_record as write_record
 from ._report import AuditResult as AuditResult
@@ -36,4 +44,6 @@ from ._settings import Output as Output
 from ._sources import FaceSearch as FaceSearch
 from ._sources import Sources as Sources
 from ._sources import list_sources as list_sources
-from ._withdraw import withdraw as withdraw
+from ._withdraw import Removal as Removal
+from ._withdraw import clear_audit as clear_audit
+from ._withdraw import find_removals as find_removals

@@ -126,12 +126,11 @@ def _next_run(row: Mapping[str, Any]) -> str:
 def _table(
     rows: Sequence[Mapping[str, Any]], columns: list[str], batch: Batch, earlier: Earlier
 ) -> pd.DataFrame:
-    """Return rows with every column, and with the original's person where they name none."""
-    table = pd.DataFrame(list(rows), columns=columns).assign(batch=earlier.next_batch)
+    """Return rows with every column. Those that have no `person` get their original's."""
+    named = [{"person": batch.people.get(row["image"]), **row} for row in rows]
+    table = pd.DataFrame(named, columns=columns).assign(batch=earlier.next_batch)
     numbers = {name: float for name in ("face", "start_s", "end_s", "fit") if name in table}
-    person = table["person"].astype(object)
-    person = person.where(person.notna(), table["image"].map(lambda n: batch.people.get(n, "")))
-    return table.astype(numbers).assign(person=person)
+    return table.astype(numbers).assign(person=table["person"].astype(object).fillna(""))
 
 
 def _assemble(work: Path, names: list[str], folder: Path, earlier: pd.Series) -> None:

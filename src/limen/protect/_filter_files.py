@@ -27,7 +27,8 @@ _TABLES = ("key", "left_out", "blanked")
 
 def filter_files(saved: SavedFilter, batch: Batch) -> Delivery:
     """Filter a batch's originals, but for those that a stopped run's journal has as done."""
-    sources, names = batch.sources, batch.names
+    sources, released = batch.sources, set(batch.done["image"])
+    names = [name for name in batch.names if name not in released]
     version = token(batch.secret, fingerprint(saved), batch.presentation)
     journal = batch.work / f"journal-{version}"
     for other in set(batch.work.glob("journal-*/*.json")) - set(journal.glob("*.json")):
@@ -48,8 +49,14 @@ def filter_files(saved: SavedFilter, batch: Batch) -> Delivery:
     return Delivery(saved, key, left_out, blanked)
 
 
+def _state(sources: Sources, name: str) -> str:
+    """Return a text that changes with an original, and with the faces that are taken from it."""
+    given = None if sources.given is None else sources.given.get(name, np.empty(0)).sum()
+    return repr((state_of(sources.path(name)), sources.own.get(name), given))
+
+
 def _read_journal(journal: Path, sources: Sources, names: Sequence[str]) -> dict[str, Any]:
-    states = {name: state_of(sources.path(name)) for name in names}
+    states = {name: _state(sources, name) for name in names}
     return {
         name: made
         for entry in journal.glob("*.json")
@@ -84,14 +91,14 @@ class _Worker:
     def __call__(self, names: list[str]) -> dict[str, Any]:
         done: dict[str, Any] = {table: [] for table in _TABLES}
         rng = np.random.default_rng(int(token(self.secret, "noise", names[0]), 16))
-        states = {name: state_of(self.sources.path(name)) for name in names}
+        states = {name: _state(self.sources, name) for name in names}
         (self._video if is_video(names[0]) else self._photos)(names, rng, done)
         made: dict[str, Any] = {name: {table: [] for table in _TABLES} for name in names}
         for table, rows in done.items():
             for row in rows:
                 made[row["image"]][table].append(row)
         for name, state in states.items():
-            made[name]["state"] = state if state == state_of(self.sources.path(name)) else "changed"
+            made[name]["state"] = state if state == _state(self.sources, name) else "changed"
         entry = self.journal / f"{token(self.secret, names, states)}.json"
         write_whole(entry, json.dumps(made).encode())
         return made
@@ -120,8 +127,13 @@ class _Worker:
             for index, picture in enumerate(shown):
                 released = f"{self._name(name, index)}.png"
                 write_image(self.work / released, picture, compression=0)
-                face = index + 1 if layout and as_crops else None
-                done["key"].append({"image": name, "released": released, "face": face})
+                row: dict[str, Any] = {"image": name, "released": released}
+                if layout and layout.poses is not None and as_crops:
+                    x, y = np.rint(layout.poses[index, :2]).tolist()
+                    row |= {"face": index + 1, "face_x": x, "face_y": y}
+                if len(shown) > 1:  # Nothing says which of them is the photo's person.
+                    row["person"] = ""
+                done["key"].append(row)
 
     def _in_place(self, name: str, faces: Pixels, layout: Layout, poses: Floats) -> Pixels:
         canvas = np.full((*CANVAS, 3), _BLANK, dtype=np.uint8)

@@ -9,7 +9,7 @@ from limen.arrays import Pixels
 from limen.audit import Audit, Context, Evidence, Subjects, View, run_audit
 from limen.errors import InputError
 from limen.filters import SavedFilter
-from limen.io import Mode, conform
+from limen.io import Mode, conform, is_video
 from limen.protect import _evidence, _explanation, _report
 from limen.protect._examine import audit_delivered
 from limen.protect._filter_files import filter_files
@@ -59,14 +59,15 @@ class Filtering(Method):
         self.filter.input_side(self.size, colour=self.colour)
 
     def deliver(self, batch: Batch) -> Delivery:
-        if batch.saved is not None:
-            return filter_files(batch.saved, batch)
-        training, task, finder = self._train(batch), batch.task, batch.sources.finder
-        transformer = training.fit.final.transformer
-        saved = SavedFilter(
-            transformer, self.name, task.keep, task.hide, finder=finder.name if finder else None
-        )
-        return replace(filter_files(saved, batch), evidence=training)
+        batch, strangers = _following_their_people(batch)
+        saved, training = batch.saved, None
+        if saved is None:
+            training, task, finder = self._train(batch), batch.task, batch.sources.finder
+            transformer, found_by = training.fit.final.transformer, finder.name if finder else None
+            saved = SavedFilter(transformer, self.name, task.keep, task.hide, finder=found_by)
+        made = filter_files(saved, batch)
+        left_out = [*made.left_out, *strangers]
+        return replace(made, left_out=left_out, evidence=(batch.sources, training))
 
     def _train(self, batch: Batch) -> _Training:
         if batch.labelled is None:
@@ -81,13 +82,13 @@ class Filtering(Method):
         return _Training(fit, sample, subjects, clear)
 
     def audit(self, batch: Batch, delivery: Delivery, released: Released) -> tuple[Audit, Context]:
-        delivered, saved, settings = released.delivered(), delivery.saved, batch.settings
-        if delivery.evidence is None:
+        (sources, training), saved, settings = delivery.evidence, delivery.saved, batch.settings
+        delivered = replace(released, sources=sources).delivered()
+        if training is None:
             audit, context = audit_delivered(
                 released.labelled, delivered, batch.matchers, settings, batch.jobs
             )
             return audit, replace(context, design=_FITTED_EARLIER, method=self.name)
-        training: _Training = delivery.evidence
         fit, subjects, clear = training.fit, training.subjects, training.clear
         viewer = Viewer(training.sample, delivered, batch.matchers, batch.jobs)
         shown = viewer.read(delivered.reader(saved.size, saved.mode))
@@ -105,9 +106,24 @@ class Filtering(Method):
             advice=_explanation.advice(audit, fit.method, found_faces=saved.find_faces),
             cautions=_explanation.redraw_cautions(fit.method, subjects)
             + _explanation.same_photo_cautions(audit),
-            blanked=_evidence.blanked_shares(batch.labelled or released.labelled, batch.sources),
+            blanked=_evidence.blanked_shares(batch.labelled or released.labelled, sources),
             data=batch.sources.folder.name,
         )
+
+
+def _following_their_people(batch: Batch) -> tuple[Batch, list[dict[str, Any]]]:
+    """Return a batch that takes only each video's own person, and the rows of all other faces."""
+    videos = list(filter(is_video, [*batch.names, *batch.earlier]))
+    if not videos or not batch.sources.find_faces:
+        return batch, []
+    found = list(batch.survey(videos))
+    strangers = [
+        row._asdict()
+        for each in found
+        for row in each.cut(batch.presentation.window_s)[1]
+        if row.person is None
+    ]
+    return replace(batch, sources=batch.sources.knowing(found)), strangers
 
 
 def _gather(

@@ -19,6 +19,7 @@ from limen.protect._project import DRAWN, FACES, FITTED, LABELS, POSES, STARTED,
 from limen.protect._relatives import Relatives
 from limen.protect._request import Request
 from limen.protect._sources import Sources
+from limen.protect._who import with_answers
 
 _POSE = ["frame", "x", "y", "side", "angle"]
 # An audit reads a sample of a large project in any case, so it can spare a few originals.
@@ -93,8 +94,9 @@ def take_in(
         (folder / name).mkdir(exist_ok=True)
     _note_start(project, everyone)
     finished = earlier.finished(request.sample) | set(missing)
+    located = _located(sources, everyone, folder, earlier, relatives)
     batch = Batch(
-        sources=_located(sources, everyone, folder, earlier, relatives),
+        sources=with_answers(located, folder, {name: o.person for name, o in stock.items()}),
         names=[name for name in stock if name not in finished],
         people={name: original.person for name, original in everyone.items() if original.person},
         labelled=labelled,
@@ -110,6 +112,7 @@ def take_in(
         private=folder / FITTED,
         jobs=request.output.jobs,
         sample=request.sample,
+        earlier=[name for name in stock if name in finished and name not in missing],
     )
     labels = labels[labels["image"].isin(list(stock))]
     return Intake(batch, stock, labels, relatives, refused, missing, len(withdrawn))

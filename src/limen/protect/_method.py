@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,9 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from limen.audit import Audit, Context, Matcher
+from limen.faces import Stretch, Surveyed
 from limen.filters import SavedFilter
+from limen.io import is_video
 from limen.protect._evidence import Delivered
 from limen.protect._grouping import Grouping
 from limen.protect._labelled import Labelled, Task
@@ -21,7 +23,7 @@ from limen.protect._presentation import Presentation
 from limen.protect._settings import AuditSettings
 from limen.protect._sources import FaceSearch, Sources
 
-PLACE = ["image", "face", "start_s", "end_s"]
+PLACE = ["image", "face", "start_s", "end_s", "person"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Batch:
     sources
         Every original of the project, earlier ones too.
     names
-        The originals that may hold something new. Ask `is_new` of each face or stretch.
+        The originals that may hold something new. `stretches` says what.
+    earlier
+        The project's other originals.
     people
         Who each original shows, where that is known.
     labelled
@@ -68,6 +72,7 @@ class Batch:
     private: Path
     jobs: int | None = None
     sample: int | None = None
+    earlier: Sequence[str] = ()
 
     @property
     def is_first(self) -> bool:
@@ -78,11 +83,46 @@ class Batch:
     def _done(self) -> dict[Any, pd.DataFrame]:
         return dict(iter(self.done.groupby("image")))
 
-    def is_new(self, image: str, face: int = 1, span: Sequence[float] | None = None) -> bool:
+    def stretches(self) -> tuple[list[Stretch], list[dict[str, Any]]]:
+        """Return the new faces and stretches, and the rows of all else in `names`."""
+        stretches, left_out, open_names = [], [], set(self.names)
+        for found in self.survey(self.with_own_files(self.names)):
+            if found.image in open_names:
+                cut, unused = found.cut(self.presentation.window_s)
+                stretches += [each for each in cut if self._is_new(each)]
+                left_out += [each._asdict() for each in unused]
+        return stretches, left_out
+
+    def with_own_files(self, names: Sequence[str]) -> list[str]:
+        """Add the earlier originals of the people in these, which tell whose a face is."""
+        people = {self.people[name] for name in names if name in self.people}
+        return [*names, *(name for name in self.earlier if self.people.get(name) in people)]
+
+    def survey(self, names: Sequence[str]) -> Iterator[Surveyed]:
+        """Survey originals, or their part in the `sample`."""
+        taken = {
+            name: [(start, end) for start, end in rows[["start_s", "end_s"]].dropna().to_numpy()]
+            for name, rows in self._done.items()
+            if self.sample is not None
+        }
+        window_s = self.presentation.window_s
+        return self.sources.survey(
+            names, self.people, window_s, sample=self.sample, taken=taken, jobs=self.jobs
+        )
+
+    def _is_new(self, stretch: Stretch) -> bool:
+        span = (stretch.start_s, stretch.end_s) if is_video(stretch.image) else None
+        return self.is_new(stretch.image, stretch.face, span, stretch.person)
+
+    def is_new(
+        self, image: str, face: int = 1, span: Sequence[float] | None = None, person: str = ""
+    ) -> bool:
         """Tell whether a photo's face, or a video's `span` in seconds, is yet to be dealt with."""
         if (rows := self._done.get(image)) is None:
             return True
         same = rows["face"].fillna(face) == face
+        if span is not None and person and person != self.people.get(image):
+            same &= rows["person"] == person  # A guest in someone else's recording.
         if span is not None:
             same &= (rows["start_s"] < span[1] - 1e-4) & (rows["end_s"] > span[0] + 1e-4)
         return not same.any()
@@ -118,12 +158,12 @@ class Delivery:
         The filter to store.
     key
         A row for each released face or stretch: `PLACE`, and the `released` file in the batch's
-        `work`, which several rows may share. Optional: `person`; `fit`, how well the file shows
+        `work`, which several rows may share. Optional: `face_x`, `face_y`; `fit`, how well the file shows
         that face; and `times`, that face's own time in seconds at the start of each of the clip's
-        frames and at the clip's end. Without `times`, a clip runs as its original did.
+        frames and at the clip's end, if its frames are evenly spaced. Without `times`, a clip runs as its original did.
     left_out
-        A row for each file, face or stretch that no file shows: `PLACE`, `cause`, and optionally
-        `person`. Later runs try it again, unless it is `final`. `waiting` marks those that only
+        A row for each file, face or stretch that no file shows: `PLACE`, and
+        `cause`. Later runs try it again, unless it is `final`. `waiting` marks those that only
         lack others to share a file with.
     blanked
         A row for each run of blank frames: `image`, `first_frame`, `frames`, `start_s`, `end_s`.
@@ -167,6 +207,8 @@ class Method(ABC):
     name: str
     # Whether it can do with no table, by taking each subfolder for a person.
     takes_folders: ClassVar[bool] = False
+    # Whether it can release a sample of each person's stretches, and read no more than those.
+    takes_sample: ClassVar[bool] = False
     # What its files show and do not, for whoever is about to have them labelled.
     shows: ClassVar[str] = ""
 

@@ -1,7 +1,6 @@
 """The one way from originals to a release, for `protect` and `apply`, and for every method."""
 
 import logging
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -33,9 +32,10 @@ from limen.protect._project import (
     holding_all,
 )
 from limen.protect._publish import RESULTS, publish
-from limen.protect._records import HISTORY, Event
+from limen.protect._records import HISTORY
 from limen.protect._request import Request
 from limen.protect._sources import Sources
+from limen.protect._who import WHO_PAGE, WHO_TABLE, write_who
 from limen.report import plain_data
 
 _log = logging.getLogger(__name__)
@@ -92,12 +92,14 @@ def release(request: Request) -> ReleaseResult:
         family = earlier.project.family()
         if request.parent is not None:
             family = list(dict.fromkeys([*request.parent.family(), *family]))
-            _join(family[0], folder)
+            family[0].note("batch", folder)
         intake = take_in(request, earlier, family, sources, names)
         changes = Changes(folder)
         made = _explained(attempt_batch(method, intake, earlier, changes), intake, request)
+        sources, jobs = intake.batch.sources, request.output.jobs
+        n_unclear = write_who(folder, changes.stage, sources, made.left_out, jobs)
         publish(made, request, settings, intake, earlier, changes)
-        return _result(made, intake, earlier, Project(folder))
+        return _result(made, intake, earlier, Project(folder), n_unclear)
 
 
 def _lasting_settings(request: Request, sources: Sources, names: list[str]) -> dict[str, Any]:
@@ -143,7 +145,7 @@ def _working_in(folder: Path, request: Request) -> Iterator[None]:
 def _tidy(folder: Path) -> None:
     """Leave no trace of a first run that ends before it has read or drawn anything."""
     finish_changes(folder)
-    work = chain((folder / FACES).glob("*"), *map((folder / DRAWN).glob, ("*.png", "*.mp4")))
+    work = chain((folder / FACES).rglob("*.npz"), *map((folder / DRAWN).glob, ("*.png", "*.mp4")))
     if not is_project(folder) and not (folder / HISTORY).exists() and not any(work):
         shutil.rmtree(folder / WORK, ignore_errors=True)
 
@@ -159,15 +161,6 @@ def _check_earlier(earlier: Earlier, request: Request) -> None:
     if request.saved and saved and fingerprint(request.saved) != fingerprint(saved):
         raise InputError(f"{project.folder}: another filter made its files. Choose another --out.")
     check_files(project)
-
-
-def _join(parent: Project, folder: Path) -> None:
-    """Tell the project that made a filter where else its files are, unless it is read-only."""
-    event = Event("batch", folder=str(folder.resolve()))
-    is_known = any(event.folder == each.folder for each in parent.history())
-    if not is_known and os.access(parent.folder, os.W_OK):
-        with holding_all([parent.folder]):
-            parent.record(event)
 
 
 def _explained(made: Attempt, intake: Intake, request: Request) -> Attempt:
@@ -197,7 +190,9 @@ def _causes(left_out: pd.DataFrame) -> dict[str, str]:
     return causes
 
 
-def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -> ReleaseResult:
+def _result(
+    made: Attempt, intake: Intake, earlier: Earlier, project: Project, n_unclear: int
+) -> ReleaseResult:
     folder, audit, because = project.folder, made.audit, made.objection
     grouping, presentation = intake.batch.grouping, intake.batch.presentation
     n_files = len(made.seal.files)
@@ -208,6 +203,11 @@ def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -
         n_earlier = earlier.key["released"].nunique()
         said.append(f"New files: {n_files:,}. The {n_earlier:,} earlier ones are unchanged.")
     said += made.delivery.notes
+    if n_unclear:
+        said.append(
+            f"Faces that are not clearly anyone's, and were left out: {n_unclear:,}. Open "
+            f"{folder / WHO_PAGE}, say who they are in {WHO_TABLE}, and run this again."
+        )
     if not n_files:
         if (folder / AUDIT).exists():
             audit = TypeAdapter(Audit).validate_json(read_text(folder / AUDIT))
@@ -215,7 +215,11 @@ def _result(made: Attempt, intake: Intake, earlier: Earlier, project: Project) -
             because = "The project's audit did not pass."
     if audit is not None:
         said += sentences(audit)
-    said += made.context.cautions if made.context else presentation.cautions(list(made.seal.files))
+    if made.context is not None:
+        said += made.context.cautions
+    else:
+        for caution in presentation.cautions(list(made.seal.files)):
+            _log.warning(caution)
     is_apart = (folder / WITHHELD_AUDIT).is_dir()
     return ReleaseResult(
         images=folder / ("release" if because is None else "withheld"),

@@ -1,16 +1,18 @@
 """A project: the output folder of `protect` or `apply`, with its key, history and records."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from limen.arrays import Floats
 from limen.errors import InputError
 from limen.io import (
     PathLike,
@@ -33,16 +35,30 @@ TERMS, AUDIT = "records/project.json", "records/audit.json"
 ORIGINALS, LABELS, TIMINGS = "records/originals.csv", "records/labels.csv", "records/timings.csv"
 # Rows of the key whose files are gone. All that `label map` has mapped. What `--faces` gave.
 RETIRED, MAPPED, POSES = "records/retired.csv", "records/mapped.csv", "records/poses.csv"
+# The originals and files that each study of a proof shows, under a `name` of its own.
+SHOWN = "records/shown.csv"
 # What is found in each original. What a method fitted. A run's files, and who is in its originals.
 FACES, FITTED, DRAWN, STARTED = (f"{WORK}/{n}" for n in ("faces", "fitted", "drawn", "started.csv"))
 
 KEY_COLUMNS = ["image", "released", "face", "start_s", "end_s", "person", "batch", "fit"]
+KEY_COLUMNS += ["face_x", "face_y"]
 LEFT_OUT_COLUMNS = ["image", "cause", "start_s", "end_s", "face", "person", "batch", "next_run"]
+LEFT_OUT_COLUMNS += ["face_x", "face_y"]
 # What the next run does with something that was left out.
 RETRIES, WAITS, NEVER = "tries again", "waits for others", "leaves it out"
-_NUMBERS = ("face", "start_s", "end_s", "batch", "fit", "shared_by", "first_frame", "frames")
-_WHOLE_NUMBERS = ("face", "batch", "shared_by", "first_frame", "frames")
+_WHOLE_NUMBERS = ("face", "face_x", "face_y", "batch", "shared_by", "first_frame", "frames")
+_NUMBERS = (*_WHOLE_NUMBERS, "start_s", "end_s", "fit", "length_s")
 _LEAVING = ("study", "export", "proof", "labels")
+
+
+class Timing(NamedTuple):
+    """A clip's length, and one member's own `times` at its frames' edges, which are evenly spaced."""
+
+    length_s: float
+    times: Floats
+
+    def in_original(self, clip_s: Floats) -> Floats:
+        return np.interp(clip_s, np.linspace(0, self.length_s, len(self.times)), self.times)
 
 
 @dataclass(frozen=True)
@@ -87,7 +103,7 @@ class Project:
         if not (self.folder / KEY).exists():
             return pd.DataFrame(columns=["image", "released"], dtype=str)
         key = _with_numbers(read_table(self.folder / KEY, required=["image", "released"]))
-        place = [name for name in ("image", "face", "start_s") if name in key]
+        place = [name for name in ("image", "face", "start_s", "person") if name in key]
         faulty = ~key["released"].str.fullmatch(r"\w+\.(png|mp4)") | key.duplicated(place)
         if "person" in key:
             faulty |= key.duplicated(["released", "person"])
@@ -111,16 +127,19 @@ class Project:
         table = table.assign(**{column: "" for column in columns if column not in table})
         return table if name in (LABELS, MAPPED) else _with_numbers(table)
 
-    def timings(self, rows: pd.DataFrame) -> list[np.ndarray | None]:
-        """Return each key row's own times at the edges of its clip's frames, if they are stored."""
+    def timings(self, rows: pd.DataFrame) -> list[Timing | None]:
+        """Return how each key row's clip runs in its original, or None if it runs as that did."""
         place = ["released", "image", "start_s"]
         if rows.empty or not (self.folder / TIMINGS).exists():
             return [None] * len(rows)
-        stored = self.table(TIMINGS, [*place, "microseconds"])
-        found = rows.reindex(columns=place).merge(stored, how="left", on=place)
+        if "person" in rows and (rows["person"].fillna("") != "").all():
+            place.append("person")
+        found = rows.reindex(columns=place).merge(self.table(TIMINGS, place), how="left", on=place)
         return [
-            start + np.array(text.split(), dtype=float) / 1e6 if isinstance(text, str) else None
-            for start, text in zip(found["start_s"], found["microseconds"], strict=True)
+            Timing(length_s, start_s + np.array(text.split(), dtype=float) / 1e6)
+            if isinstance(text, str)
+            else None
+            for length_s, start_s, text in found[["length_s", "start_s", "microseconds"]].to_numpy()
         ]
 
     @cached_property
@@ -159,6 +178,14 @@ class Project:
         if event.kind in _LEAVING and not event.batches:
             event = replace(event, batches=self.batches_in(self.files))
         write_record(self.folder / HISTORY, self.with_event(event), private=True)
+
+    def note(self, kind: Literal["batch", "audit"], folder: PathLike) -> None:
+        """Put a folder on record, for withdrawals to reach, unless the project is read-only."""
+        event = Event(kind, folder=str(Path(folder).resolve()))
+        is_known = any((each.kind, each.folder) == (kind, event.folder) for each in self.history())
+        if not is_known and os.access(self.folder, os.W_OK):
+            with holding_all([self.folder]):
+                self.record(event)
 
     def with_event(self, event: Event) -> History:
         return History([*self.history(whole=True), event])
@@ -216,6 +243,12 @@ def holding_all(folders: Iterable[PathLike]) -> Iterator[None]:
             locks.enter_context(owning(folder))
             finish_changes(folder)
         yield
+
+
+def note_audit(filtered: PathLike, out: PathLike) -> None:
+    """Tell a project of a separate audit of its files. Any other folder of files has no history."""
+    if is_project(home := Path(filtered).resolve().parent) and Path(out).resolve() != home:
+        Project(home).note("audit", out)
 
 
 def with_shares(key: pd.DataFrame) -> pd.DataFrame:

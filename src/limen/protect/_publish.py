@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from limen.audit import RULES
 from limen.filters import Audited, save_filter
-from limen.io import is_video, sha256_file
+from limen.io import is_video, sha256_file, video_length
 from limen.protect._attempt import Attempt
 from limen.protect._changes import Changes
 from limen.protect._earlier import Earlier
@@ -44,6 +45,7 @@ from limen.protect._report import write_audit
 from limen.protect._report_file import SUMMARY, read_report, save_report, with_event
 from limen.protect._request import Request
 from limen.protect._seal import combined_hash
+from limen.protect._who import WHO_PAGE, WHO_TABLE
 
 REPORTS = ("report.html", "report.json", SUMMARY, AUDIT)
 # All else that is about a project's files, and so must not outlast them.
@@ -91,6 +93,7 @@ def publish(
     terms = Terms(settings | before.settings, request.sample, parent, vouched)
     write_record(changes.stage / TERMS, terms)
     _write_tables(made, intake, earlier, changes)
+    changes.delete(WHO_TABLE, WHO_PAGE)
     made.seal.check([path.name for path in made.seal.folder.iterdir()])
     changes.commit()
 
@@ -104,7 +107,7 @@ def _write_tables(made: Attempt, intake: Intake, earlier: Earlier, changes: Chan
         KEY: [earlier.key, made.key[KEY_COLUMNS]],
         LEFT_OUT: [earlier.left_out, made.left_out[LEFT_OUT_COLUMNS]],
         BLANKED: [earlier.table(BLANKED, ["image"]), blanked],
-        TIMINGS: [project.table(TIMINGS), _timings(made.key)],
+        TIMINGS: [project.table(TIMINGS), _timings(made.key, made.seal.folder)],
         RETIRED: [retired_with(project, earlier.replaced)],
         ORIGINALS: [originals_table(intake.originals.values())],
         LABELS: [intake.labels],
@@ -119,13 +122,15 @@ def _write_tables(made: Attempt, intake: Intake, earlier: Earlier, changes: Chan
             changes.delete(name)
 
 
-def _timings(key: pd.DataFrame) -> pd.DataFrame:
+def _timings(key: pd.DataFrame, folder: Path) -> pd.DataFrame:
     timed = key[key["times"].map(np.ndim) == 1]
     texts = [
         " ".join(map(str, np.rint((np.asarray(times) - start) * 1e6).astype(int).tolist()))
         for times, start in zip(timed["times"], timed["start_s"], strict=True)
     ]
-    return timed[["image", "released", "start_s", "person"]].assign(microseconds=texts)
+    lengths = {name: video_length(folder / name) for name in timed["released"].unique()}
+    rows = timed[["image", "released", "start_s", "person"]]
+    return rows.assign(length_s=timed["released"].map(lengths), microseconds=texts)
 
 
 def _write_verdict(made: Attempt, request: Request, earlier: Earlier, changes: Changes) -> None:

@@ -60,7 +60,7 @@ def released_rows(project: Project, rows: pd.DataFrame) -> pd.DataFrame:
     paths = {name: project.path(name).resolve() for name in rows["released"].unique()}
     files = {name: str(path) for name, path in paths.items() if path.exists()}
     rows = rows[rows["released"].isin(list(files))].reindex(columns=KEY_COLUMNS)
-    times = pd.Series(project.timings(rows), rows.index, dtype=object)
+    times = pd.Series([each and each.times for each in project.timings(rows)], rows.index, object)
     return rows.assign(file=rows["released"].map(files), times=times)
 
 

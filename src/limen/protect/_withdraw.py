@@ -1,216 +1,275 @@
-"""`withdraw`: take a person out of a release."""
+"""Taking a person, or some originals, out of a project's own folder."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import (
-    PathLike,
-    class_column,
-    find_column,
-    match_images,
-    read_table,
-    staged_file,
-    write_table,
-)
-from limen.protect._avatars.drawing import CONTROLS_FILE
-from limen.protect._changes import hide_time
+from limen.faces import NOBODY
+from limen.io import PathLike, class_column, find_column, match_images, read_table, write_table
+from limen.protect._changes import Changes
 from limen.protect._grouping import PEOPLE_FILE
-from limen.protect._holding import holding
-from limen.protect._project import Project
-from limen.protect._records import Event, amending
-from limen.protect._report_file import read_report, report_pages, save_report, with_event
+from limen.protect._originals import Original, read_originals
+from limen.protect._project import (
+    BLANKED,
+    DRAWN,
+    FACES,
+    FITTED,
+    KEY,
+    KEY_COLUMNS,
+    LABELS,
+    LEFT_OUT,
+    LEFT_OUT_COLUMNS,
+    NEVER,
+    ORIGINALS,
+    POSES,
+    RETIRED,
+    RETRIES,
+    SHOWN,
+    STARTED,
+    TERMS,
+    TIMINGS,
+    WITHHELD_AUDIT,
+    Project,
+    folded,
+    mark,
+    read_rows,
+    retired_with,
+    write_rows,
+)
+from limen.protect._records import HISTORY, Event, write_record
+from limen.protect._report_file import read_report, save_report, with_event
 from limen.protect._seal import combined_hash
+from limen.protect._sources import Sources
+from limen.protect._who import WHO_PAGE, WHO_TABLE
 
-# The key and the people go last: while they name the files, a withdrawal can be run again.
-_TABLES = ("blanked.csv", "left_out.csv", CONTROLS_FILE, "key.csv", PEOPLE_FILE)
+# The tables that say whose each original is, and all that name one.
+_OWNERS = (ORIGINALS, STARTED, LABELS, PEOPLE_FILE)
+_TABLES = (*_OWNERS, KEY, RETIRED, LEFT_OUT, BLANKED, TIMINGS, POSES, SHOWN, WHO_TABLE)
+# In an avatar release of Limen 0.1. It has a row for each frame, and may not fit in memory.
+_CONTROLS, _ROWS_AT_ONCE = "controls.csv", 100_000
+_SHARED_WITH_THEM = "it shared a file with someone who withdrew"
 
 
 @dataclass(frozen=True)
-class Withdrawal:
-    """The originals concerned, the released `files` made from them, and what is out of reach."""
+class Removal:
+    """What one project loses: all that came from `images`, and all that shows `who` elsewhere."""
 
-    images: tuple[str, ...]
-    files: tuple[str, ...]
-    remaining: int
-    not_undone: tuple[str, ...]
+    project: Project
+    tables: Mapping[str, pd.DataFrame]
+    images: frozenset[str]
+    who: str | None
 
+    def is_theirs(self, table: pd.DataFrame) -> pd.Series:
+        return table["image"].isin(self.images) | _is_named(table, self.who)
 
-@holding
-def withdraw(
-    release: PathLike,
-    who: str | None = None,
-    *,
-    labels: PathLike | None = None,
-    person: str = "person",
-    images: Sequence[str] = (),
-    audits: Sequence[PathLike] = (),
-    dry_run: bool = False,
-) -> Withdrawal:
-    """Delete from a release all that came from one person, or from some originals.
+    def __bool__(self) -> bool:
+        return any(self.is_theirs(table).any() for table in self.tables.values())
 
-    A photo or recording goes as a whole, even if it shows others too. The reports lose all their
-    pictures of faces. A withdrawal that was cut short can be run again.
+    def _files_in(self, name: str) -> list[str]:
+        table = self.tables[name]
+        return sorted(set(table["released"][self.is_theirs(table)]))
 
-    Parameters
-    ----------
-    release : folder
-        The output of `protect` or `apply`.
-    who : str, optional
-        The person, as `labels` names them.
-    labels : table, optional
-        A table with `image` and `person`. Needed with `who`.
-    person : column
-        The column that says who is shown.
-    images : sequence of name
-        Originals to withdraw by name, beside or instead of a person's.
-    audits : sequence of folder
-        Folders with other audits of this release, to clear as well.
-    dry_run : bool
-        Only say what would be deleted.
+    @cached_property
+    def files(self) -> list[str]:
+        """The released files that hold them."""
+        return self._files_in(KEY)
 
-    Returns
-    -------
-    Withdrawal
-        The originals and released `files` concerned, and in `not_undone` what is out of reach.
-    """
-    if (who is None) != (labels is None) or (who is None and not images):
-        raise InputError("Name a person together with --labels, or name originals with --image.")
-    opened = Project.open(release)
-    paths = [opened.folder / name for name in _TABLES]
-    tables = {path: read_table(path, required=["image"]) for path in paths if path.exists()}
-    known = sorted({name for table in tables.values() for name in table["image"]})
-    originals, aliases, unattributed = set[str](), set[str](), 0
-    for cell, name in zip(images, match_images(images, known), strict=True):
-        if name is None:
-            raise InputError(f"{opened.folder / 'key.csv'}: no original named '{cell}'.")
-        originals.add(name)
-    if who is not None and labels is not None:
-        theirs, aliases, attributed = _shown_in(labels, person, who, known)
-        originals |= theirs
-        unattributed = len(set(opened.key["image"]) - attributed - originals)
-    if not originals:
-        raise InputError(
-            f"{opened.folder}: holds nothing of '{who}'. They were withdrawn already, or are in "
-            "another release."
+    @property
+    def former_files(self) -> list[str]:
+        """Those that hold them and are no longer in the project, though a study may have them."""
+        return self._files_in(RETIRED)
+
+    @property
+    def originals(self) -> list[Original]:
+        known = read_originals(self.project, STARTED) | read_originals(self.project)
+        return [known[name] for name in sorted(self.images & known.keys())]
+
+    @property
+    def others(self) -> pd.DataFrame:
+        """The key's rows of other people, who shared those files."""
+        key = self.tables[KEY]
+        return key[key["released"].isin(self.files) & ~self.is_theirs(key)]
+
+    @property
+    def shown_in_proofs(self) -> dict[str, list[str]]:
+        """For each study of a proof, its names for the pictures that hold them."""
+        shown = self.tables[SHOWN].reindex(columns=["image", "released", "study", "name"])
+        holds = self.is_theirs(shown) | shown["released"].isin([*self.files, *self.former_files])
+        return {str(study): list(rows["name"]) for study, rows in shown[holds].groupby("study")}
+
+    @cached_property
+    def event(self) -> Event:
+        project, key = self.project, self.tables[KEY].reindex(columns=KEY_COLUMNS)
+        salts = [event.salt for event in project.history(whole=True) if event.salt]
+        salt = salts[0] if salts else secrets.token_hex(8)
+        marks = {each for original in self.originals for each in original.marks(salt)}
+        if self.who is not None:
+            marks.add(mark(salt, folded(self.who)))
+        batches = project.settled() & set(key["batch"][key["released"].isin(self.files)])
+        note = (
+            f"Files withdrawn from the release: {len(self.files):,}. The figures date from before, "
+            "and all pictures of faces were taken off this page."
         )
-    files = tuple(sorted(opened.key["released"][opened.key["image"].isin(originals)]))
-    note = (
-        f"Files withdrawn from the release: {len(files):,}. The figures date from before, and all "
-        "pictures of faces were taken off this page."
-    )
-    event = Event("withdrawal", note, files=files)
-    resumed = bool(files) and set(files) <= opened.withdrawn()
-    folders = [opened.folder] * opened.has_report + [Path(folder) for folder in audits]
-    reports = {
-        folder.resolve(): _without(read_report(folder), event, person, aliases, resumed=resumed)
-        for folder in folders
-    }
-    for folder, report in reports.items():
-        report_pages(folder, report)  # A page that cannot be cleared stops it all, beforehand.
-    not_undone = _out_of_reach(opened, reports, unattributed)
-    if not dry_run:
-        with amending("The withdrawal is not complete: run it again."):
-            if not resumed:
-                opened.record(event)
-            for name in files:
-                (opened.files / name).unlink(missing_ok=True)
-            if opened.files.is_dir():
-                hide_time(opened.files)
-            for folder, report in reports.items():
-                save_report(folder, report)
-                left_out = folder / "left_out.csv"
-                if folder != opened.folder.resolve() and left_out.exists():
-                    _drop_rows(left_out, read_table(left_out), originals)
-            for path, table in tables.items():
-                _drop_rows(path, table, originals)
-    return Withdrawal(tuple(sorted(originals)), files, len(opened.key) - len(files), not_undone)
+        return Event(
+            "withdrawal",
+            note,
+            files=(*self.files, *self.former_files),
+            batches=tuple(sorted(map(int, batches))),
+            salt=salt,
+            marks=tuple(sorted(marks)),
+        )
+
+    def check(self) -> None:
+        """Refuse, before anything is deleted, if a report could not be cleared."""
+        for folder in self._report_folders():
+            read_report(folder)
+
+    def _report_folders(self) -> Iterator[Path]:
+        folders = self.project.folder, self.project.folder / WITHHELD_AUDIT
+        return (folder for folder in folders if (folder / "report.json").exists())
+
+    def carry_out(self) -> None:
+        """Delete it all, as one step."""
+        project, changes = self.project, Changes(self.project.folder)
+        cached = Sources(project.folder, cache=project.folder / FACES)
+        for table in self.tables.values():
+            for name in table["image"][self.is_theirs(table)].unique():
+                cached.forget(name)
+        changes.delete(DRAWN, FITTED, WHO_PAGE, *map(self._in_project, self.files))
+        for name, table in self._remaining().items():
+            if len(table) or (name == KEY and (project.folder / KEY).exists()):
+                write_rows(changes.stage, name, table)
+            else:
+                changes.delete(name)
+        if (project.folder / _CONTROLS).exists():
+            self._copy_others(project.folder / _CONTROLS, changes.stage / _CONTROLS)
+        for folder in self._report_folders():
+            cleared = _cleared(read_report(folder), self.event, self.who)
+            save_report(folder, cleared, into=changes.stage / folder.relative_to(project.folder))
+        if project.can_grow:
+            vouched = {n: h for n, h in project.terms.vouched.items() if n not in self.files}
+            write_record(changes.stage / TERMS, replace(project.terms, vouched=vouched))
+        write_record(changes.stage / HISTORY, project.with_event(self.event))
+        changes.commit()
+
+    def _in_project(self, released: str) -> Path:
+        return self.project.path(released).relative_to(self.project.folder)
+
+    def _remaining(self) -> dict[str, pd.DataFrame]:
+        """Return the tables without them. Whoever shared a file with them keeps its labels."""
+        key, others, who = self.tables[KEY], self.others, self.tables[WHO_TABLE]
+        is_deleted = key["released"].isin(self.files)
+        # Two files that differ by one member give that member away, so none is grouped again.
+        has_left = others.reindex(columns=["batch"])["batch"].isin(self.event.batches)
+        lost = others.assign(
+            cause=_SHARED_WITH_THEM, next_run=has_left.map({True: NEVER, False: RETRIES})
+        )
+        left_out = [self.tables[LEFT_OUT], lost.reindex(columns=LEFT_OUT_COLUMNS)]
+        tables = {
+            **self.tables,
+            KEY: key[~is_deleted],
+            RETIRED: retired_with(self.project, key[is_deleted]),
+            LEFT_OUT: pd.concat(left_out, ignore_index=True) if len(lost) else left_out[0],
+            WHO_TABLE: who.assign(person=who["person"].mask(_is_named(who, self.who), NOBODY)),
+        }
+        return {name: table[~self.is_theirs(table)] for name, table in tables.items()}
+
+    def _copy_others(self, source: Path, target: Path) -> None:
+        # `write_table` put an apostrophe before any name that a spreadsheet would run.
+        names = [*self.images, *(f"'{name}" for name in self.images)]
+        with target.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            for number, rows in enumerate(read_rows(source, chunksize=_ROWS_AT_ONCE)):
+                rows[~rows["image"].isin(names)].to_csv(file, index=False, header=not number)
 
 
-def _shown_in(
-    labels: PathLike, person: str, who: str, known: Sequence[str]
-) -> tuple[set[str], set[str], set[str]]:
-    """Return a person's originals, their name as spelt, and the originals that have any person."""
+def find_removals(
+    family: Sequence[Project],
+    who: str | None,
+    labels: PathLike | None,
+    person: str,
+    images: Sequence[str],
+) -> tuple[list[Removal], int]:
+    """Return what each project would lose, and how many originals have no known person."""
+    removals, unmatched, n_nameless, named = [], set(images), 0, set[str]()
+    for project in family:
+        tables = {name: project.table(name, ["image", "person"]) for name in _TABLES}
+        tables[KEY] = project.key
+        tables[RETIRED] = project.table(RETIRED, ["image", "released"])
+        known = sorted({name for table in tables.values() for name in table["image"].unique()})
+        owners = [tables[name][["image", "person"]] for name in _OWNERS]
+        if labels is not None:
+            owners.append(_owners_in(labels, person, who, known))
+        whose = pd.concat(owners)
+        whose = whose[whose["person"] != ""]
+        matched = dict(zip(images, match_images(images, known), strict=True))
+        unmatched -= {cell for cell, name in matched.items() if name is not None}
+        theirs = {*whose["image"][_is_named(whose, who)], *filter(None, matched.values())}
+        removals.append(Removal(project, tables, frozenset(theirs), who))
+        n_nameless += len(set(project.key["image"]) - set(whose["image"]) - theirs)
+        named |= set(whose["person"])
+    if unmatched:
+        raise InputError(f"{family[0].folder / KEY}: no original named '{min(unmatched)}'.")
+    if who is not None and not images and not any(removals):
+        raise InputError(
+            f"{family[0].folder}: holds nothing of '{who}'. {_why(family, who, named)}"
+        )
+    return removals, n_nameless if who is not None else 0
+
+
+def _why(family: Iterable[Project], who: str, named: set[str]) -> str:
+    history = [event for project in family for event in project.history(whole=True)]
+    if any(mark(event.salt, folded(who)) in event.marks for event in history):
+        return "They were withdrawn already."
+    if not named:
+        return "It does not know who is who: give --labels, or name originals with --image."
+    return f"Its people have names such as '{max(named)}'."
+
+
+def _is_named(table: pd.DataFrame, who: str | None) -> pd.Series:
+    if who is None or "person" not in table:
+        return pd.Series(False, table.index)
+    names = [name for name in table["person"].dropna().unique() if folded(name) == folded(who)]
+    return table["person"].isin(names)
+
+
+def _owners_in(labels: PathLike, person: str, who: str | None, known: list[str]) -> pd.DataFrame:
+    """Return the `image` and `person` of a user's table's rows about these originals."""
     table = read_table(labels, required=["image"])
-    people = pd.Series(class_column(table, person, identifiers=True), table.index)
-    is_theirs = people.str.casefold() == " ".join(who.split()).casefold()
-    if not who.strip() or not is_theirs.any():
+    people = class_column(table, person, identifiers=True)
+    owners = pd.DataFrame({"image": match_images(table["image"], known), "person": people})
+    if who is not None and not _is_named(owners, who).any():
         raise InputError(
             f"{labels}: nobody in '{find_column(table, person)}' is named '{who}'. "
-            f"Names there look like '{people.max()}'."
+            f"Names there look like '{owners['person'].max()}'."
         )
-    names = pd.Series(match_images(table["image"], known), table.index, dtype=object)
-    return (
-        set(names[is_theirs].dropna()),
-        set(people[is_theirs]),
-        set(names[people != ""].dropna()),
-    )
+    return owners.dropna()
 
 
-def _without(
-    report: Mapping[str, Any], event: Event, person: str, aliases: set[str], *, resumed: bool
-) -> dict[str, Any]:
+def clear_audit(folder: Path, removal: Removal) -> None:
+    """Take the faces and names off a separate audit of a project's files."""
+    report = read_report(folder)
+    if (left_out := folder / LEFT_OUT).exists():
+        rows = read_table(left_out, required=["image"])
+        write_table(left_out, rows[~removal.is_theirs(rows)])
+    if report["has_pictures"] or report["hashes"]["files"].keys() & set(removal.event.files):
+        save_report(folder, _cleared(report, removal.event, removal.who))
+
+
+def _cleared(report: Mapping[str, Any], event: Event, who: str | None) -> dict[str, Any]:
     gone = set(event.files)
-    is_noted = any(entry["kind"] == event.kind for entry in report.get("history", ()))
-    if not (resumed and is_noted and gone.isdisjoint(report["hashes"]["files"])):
-        report = with_event(report, event)
     left = {name: digest for name, digest in report["hashes"]["files"].items() if name not in gone}
     # Without a name to go by, any row about a person could be theirs.
-    by_person = {name for name, found in report["hide"].items() if found["metric"] != "auc"}
-    labelled = {*report["keep"], *report["hide"]} - by_person - {person}
+    attributes = {*report["keep"], *(n for n, f in report["hide"].items() if f["metric"] == "auc")}
     blanked = [
         row
         for row in report["blanked"]
-        if row["column"] in labelled or (aliases and row["value"] not in aliases)
+        if row["column"] in attributes or (who and folded(row["value"]) != folded(who))
     ]
     hashes = {**report["hashes"], "release": combined_hash(left), "files": left}
-    return {**report, "hashes": hashes, "blanked": blanked}
-
-
-def _drop_rows(path: Path, table: pd.DataFrame, originals: set[str]) -> None:
-    left = table[~table["image"].isin(originals)]
-    if left.empty and path.name != "key.csv":
-        path.unlink()
-        return
-    with staged_file(path, force=True) as stage:
-        write_table(stage, left)
-
-
-def _out_of_reach(
-    opened: Project, cleared: Mapping[Path, object], unattributed: int
-) -> tuple[str, ...]:
-    said = []
-    if unattributed:
-        said.append(
-            f"The labels do not say who is in {unattributed:,} of the originals. If any shows this "
-            "person, withdraw it with --image."
-        )
-    said += [
-        "Copies of the release or the report that were sent, backed up or seen cannot be recalled. "
-        "Ask whoever holds one to delete these files.",
-        "If the filter was fitted on their pictures, it still reflects them, and so do the audit's "
-        "figures. Only running limen protect again without them undoes that.",
-        "The originals, your label tables, in-house samples and anything trained on them are "
-        "untouched. Delete the person there, or a new run will release them again.",
-    ]
-    history = opened.history()
-    for event in history:
-        if event.kind in ("study", "proof"):
-            holds = "their filtered files" if event.kind == "study" else "their clear face"
-            said.append(
-                f"{event.folder} may hold {holds}. Stop serving it, export its answers, delete it, "
-                "and make it again if you need more."
-            )
-        elif event.kind == "export":
-            said.append(
-                f"The export {event.folder}, made on {event.date}, may hold their filtered files, "
-                "and so may each Label Studio or CVAT server that imported it. Have these files "
-                "and their tasks deleted there."
-            )
-    others = {event.audit for event in history if event.audit and Path(event.audit) not in cleared}
-    said += [f"The audit in {folder} may show them. Delete its report.html." for folder in others]
-    return tuple(dict.fromkeys(said))
+    return {**with_event(report, event), "hashes": hashes, "blanked": blanked}

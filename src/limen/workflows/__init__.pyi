@@ -9,6 +9,7 @@ from ._labelling import map_labels as map_labels
 from ._labelling import new_labelling_study as new_labelling_study
 from ._labelling import sample_for_labelling as sample_for_labelling
 from ._labelling import serve_sample as serve_sample
+from ._labelling import withdraw as withdraw
 from ._learn.choose import choose as choose
 from ._learn.compare import compare as compare
 from ._learn.predict import predict as predict
@@ -36,5 +37,4 @@ from ._protect import audit as audit
 from ._protect import new_proof as new_proof
 from ._protect import protect as protect
 from ._protect import report_proof as report_proof
-from ._protect import withdraw as withdraw
 from ._protect import write_summary as write_summary

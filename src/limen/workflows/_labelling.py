@@ -6,3 +6,4 @@ from limen.labelling import map_labels as map_labels
 from limen.labelling import new_labelling_study as new_labelling_study
 from limen.labelling import sample_for_labelling as sample_for_labelling
 from limen.labelling import serve_sample as serve_sample
+from limen.labelling import withdraw as withdraw

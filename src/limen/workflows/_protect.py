@@ -17,13 +17,13 @@ from limen.protect import (
     audit_outside,
     choose_method,
     names_of,
+    note_audit,
     person_column,
     release,
     request_to_apply,
 )
 from limen.protect import new_proof as new_proof
 from limen.protect import report_proof as report_proof
-from limen.protect import withdraw as withdraw
 from limen.protect import write_summary as write_summary
 
 
@@ -55,6 +55,7 @@ def protect(
     faces: PathLike | None = None,
     background: str = "none",
     window: float | None = None,
+    sample: int | None = None,
     recogniser: PathLike | Recogniser | None = None,
     tolerance: float | None = None,
     originals: bool = True,
@@ -80,6 +81,9 @@ def protect(
         A label that must not be recovered; by default, the person.
     size : pixels, optional
         The output's longer side, in pixels.
+    sample : int from 1, optional
+        Read and release at most so many stretches of each person's video, spread over their
+        recordings. A larger number later adds to them.
     seed : int
         Seeds the fit and the audit. The release's names and noise come from its own secret.
     force : bool
@@ -128,6 +132,7 @@ def protect(
         FaceSearch(find_faces, finder, faces),
         AuditSettings(recogniser, tolerance, originals, seed),
         Output(out, force, jobs),
+        sample,
     )
     with cluster(scheduler):
         return release(request)
@@ -229,6 +234,7 @@ def audit(
         `audit` holds the verdict and figures, `sentences` and `advice` the same in words, and
         `report` the page's path.
     """
+    note_audit(filtered, out)
     return audit_outside(
         images,
         filtered,
