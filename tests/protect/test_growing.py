@@ -201,7 +201,9 @@ def test_a_withdrawal_reaches_later_batches_audits_and_stopped_runs(faint, tmp_p
     assert [mentions(folder, "who-07-is") for folder in (faint, more, stopped, audit)] == 4 * [[]]
     assert not list(stopped.rglob("*.png"))
     assert "data:image/png" not in (audit / "report.html").read_text()
-    again = workflows.apply(faint / "filter.limen", tmp_path / "c", out=stopped, labels=tmp_path / "c.csv")
+    again = workflows.apply(
+        faint / "filter.limen", tmp_path / "c", out=stopped, labels=tmp_path / "c.csv"
+    )
     assert again.n_files == 59
 
 
@@ -290,7 +292,9 @@ def test_work_is_kept_if_the_folder_vanishes_and_a_photo_is_added(tmp_path, monk
             workflows.protect(**batch, out=tmp_path / "out", **CROP)
     (tmp_path / "away").rename(batch["images"])
     write_image(batch["images"] / "0-extra.png", np.zeros((8, 16), np.uint8))
-    monkeypatch.setattr(_filter_files, "read_image", lambda p, **o: read.append(p.name) or read_image(p, **o))
+    monkeypatch.setattr(
+        _filter_files, "read_image", lambda p, **o: read.append(p.name) or read_image(p, **o)
+    )
     assert workflows.protect(**batch, out=tmp_path / "out", **CROP).n_files == 121
     assert read == ["0-extra.png"]
 

@@ -158,13 +158,13 @@ class Delivery:
         The filter to store.
     key
         A row for each released face or stretch: `PLACE`, and the `released` file in the batch's
-        `work`, which several rows may share. Optional: `face_x`, `face_y`; `fit`, how well the file shows
-        that face; and `times`, that face's own time in seconds at the start of each of the clip's
-        frames and at the clip's end, if its frames are evenly spaced. Without `times`, a clip runs as its original did.
+        `work`, which several rows may share. Optional: `face_x` and `face_y`; `fit`, how well the
+        file shows that face; and `times`, that face's own time in seconds at each of the clip's
+        evenly spaced frames and at its end. Without `times`, a clip runs as its original did.
     left_out
-        A row for each file, face or stretch that no file shows: `PLACE`, and
-        `cause`. Later runs try it again, unless it is `final`. `waiting` marks those that only
-        lack others to share a file with.
+        A row for each file, face or stretch that no file shows: `PLACE` and `cause`. Later runs
+        try it again, unless it is `final`. `waiting` marks those that only lack others to share a
+        file with.
     blanked
         A row for each run of blank frames: `image`, `first_frame`, `frames`, `start_s`, `end_s`.
     notes

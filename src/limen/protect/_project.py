@@ -52,7 +52,7 @@ _LEAVING = ("study", "export", "proof", "labels")
 
 
 class Timing(NamedTuple):
-    """A clip's length, and one member's own `times` at its frames' edges, which are evenly spaced."""
+    """A clip's length, and one member's own `times` at the edges of its evenly spaced frames."""
 
     length_s: float
     times: Floats
