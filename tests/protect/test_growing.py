@@ -18,7 +18,7 @@ from limen.errors import InputError
 from limen.faces import Surveyor
 from limen.filters import load_filter, save_filter
 from limen.io import read_image, read_table, sha256_file, write_clip, write_image
-from limen.protect import _filter_files, _report
+from limen.protect import _attempt, _filter_files, _report
 
 ASK = {"question": "Smiling?", "choices": ["yes", "no"]}
 CROP = {"hide": "person", "method": "crop", "box": (0.5, 0, 1, 1), "jobs": 1}
@@ -283,7 +283,8 @@ def test_the_key_agrees_about_a_photo_that_changes_during_the_run(tmp_path, monk
 def test_work_is_kept_if_the_folder_vanishes_and_a_photo_is_added(tmp_path, monkeypatch):
     batch, read = faintly(tmp_path / "in", range(2)), []
 
-    def vanish(*_):
+    def vanish(*placed, assemble=_attempt._assemble):
+        assemble(*placed)
         batch["images"].rename(tmp_path / "away")
 
     with monkeypatch.context() as patch:

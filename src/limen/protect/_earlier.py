@@ -10,6 +10,7 @@ import pandas as pd
 from limen.errors import InputError
 from limen.filters import SavedFilter, load_filter
 from limen.io import is_project, is_video, write_whole
+from limen.protect._changes import WORK
 from limen.protect._method import PLACE
 from limen.protect._originals import Original, read_originals
 from limen.protect._project import (
@@ -37,7 +38,7 @@ class Earlier:
         """Decide what stands, for a run with these settings. Nothing that has left gives way."""
         folder = project.folder
         if not is_project(folder):
-            if not force and any(folder.glob("[!.]*")):
+            if not force and any(folder.glob("[!.]*")) and not (folder / WORK).is_dir():
                 raise InputError(f"{folder}: not empty. Choose another --out, or add --force.")
             return cls(Project(folder), frozenset())
         if not project.can_grow:

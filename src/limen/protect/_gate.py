@@ -71,23 +71,26 @@ class Clearance:
     def report(self) -> dict[str, Any] | None:
         return next(reversed(self.reports.values()), None)
 
-    def record(self, out: PathLike) -> None:
-        """Put what was made in `out` on record: there, with the release, and in its reports."""
-        report, objection = self.report, self.objection
-        note = f"A {self.making} was made although {objection}. The reason given: {self.reason}"
-        event = Event(
+    def event(self, out: PathLike) -> Event:
+        note = (
+            f"A {self.making} was made although {self.objection}. The reason given: {self.reason}"
+        )
+        return Event(
             "export" if self.making.endswith("export") else "study",
-            note if objection else "",
+            note if self.objection else "",
             folder=str(Path(out).resolve()),
             audit=None if self.audit is None else str(self.audit.resolve()),
         )
+
+    def record(self, out: PathLike) -> None:
+        """Put what was made in `out` on record there, and an override in the reports too."""
+        report, objection, event = self.report, self.objection, self.event(out)
         figures = report and {
             name: {key: found[key] for key in ("metric", "filtered", "interval", "verdict")}
             for name, found in report["hide"].items()
         }
         name = self.making.split()[-1]
         with amending(f"The {name} is not fully on record: run this again with --force."):
-            self.opened.record(event)
             write_record(
                 Path(out) / "release.json",
                 {
@@ -116,7 +119,7 @@ def cleared_release(
     """Check that a release may go to labellers, as a `making` in `out`, or raise with the cause.
 
     Make it within the block, from the files in `hashes`. No other run can change the release
-    meanwhile, and what was made is put on record when the block ends. With `unlabelled`, files
+    meanwhile, and what was made is put on record. With `unlabelled`, files
     whose labels have been mapped are passed over.
     """
     if override is not None and not override.strip():
@@ -130,7 +133,8 @@ def cleared_release(
         raise InputError(f"{out}: a {making} cannot go inside the release. Choose another --out.")
     with holding_all(filter(None, (opened.folder, audit))):
         cleared = _clear(Project.open(release), audit, override, making, unlabelled)
-        yield cleared
+        with cleared.opened.recording(cleared.event(out)):
+            yield cleared
         cleared.record(out)
 
 

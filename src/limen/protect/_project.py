@@ -48,6 +48,7 @@ LEFT_OUT_COLUMNS += ["face_x", "face_y"]
 RETRIES, WAITS, NEVER = "tries again", "waits for others", "leaves it out"
 _WHOLE_NUMBERS = ("face", "face_x", "face_y", "batch", "shared_by", "first_frame", "frames")
 _NUMBERS = (*_WHOLE_NUMBERS, "start_s", "end_s", "fit", "length_s")
+_LONGEST_HEADER = 200
 _LEAVING = ("study", "export", "proof", "labels")
 
 
@@ -100,7 +101,7 @@ class Project:
     @cached_property
     def key(self) -> pd.DataFrame:
         """A row for each face or stretch, with the columns that apply. Rows may share a file."""
-        if not (self.folder / KEY).exists():
+        if not _has_rows(self.folder / KEY):
             return pd.DataFrame(columns=["image", "released"], dtype=str)
         key = _with_numbers(read_table(self.folder / KEY, required=["image", "released"]))
         place = [name for name in ("image", "face", "start_s", "person") if name in key]
@@ -178,6 +179,21 @@ class Project:
         if event.kind in _LEAVING and not event.batches:
             event = replace(event, batches=self.batches_in(self.files))
         write_record(self.folder / HISTORY, self.with_event(event), private=True)
+
+    @contextmanager
+    def recording(self, event: Event) -> Iterator[None]:
+        """Record an event before it happens, since a kill may come at any time. Errors undo that."""
+        path = self.folder / HISTORY
+        before = path.read_bytes() if path.exists() else None
+        self.record(event)
+        try:
+            yield
+        except Exception:
+            if before is None:
+                path.unlink()
+            else:
+                write_whole(path, before, private=True)
+            raise
 
     def note(self, kind: Literal["batch", "audit"], folder: PathLike) -> None:
         """Put a folder on record, for withdrawals to reach, unless the project is read-only."""
@@ -291,6 +307,13 @@ def write_rows(folder: Path, name: str, table: pd.DataFrame) -> None:
         write_whole(folder / name, table.to_csv(index=False).encode(errors="surrogateescape"))
     else:
         write_table(folder / name, table)
+
+
+def _has_rows(path: Path) -> bool:
+    """Tell whether there is a table with more than a header. Withdrawals can empty a key."""
+    if not path.exists():
+        return False
+    return path.stat().st_size > _LONGEST_HEADER or len(path.read_bytes().strip().splitlines()) != 1
 
 
 def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
