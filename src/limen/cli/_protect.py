@@ -61,6 +61,7 @@ def _conclude_release(result: "ReleaseResult") -> None:
         say(f"Withheld, not to be shared: {result.images}. {result.withheld_because}")
     else:
         say(f"Share only: {result.images}. Everything else in {out} is private.")
+        say("\n  ".join(("Next, with your own question:", *result.commands)))
     if result.audit is not None:
         say(f"Report: {result.report}")
     finish(left_out=result.left_out, passed=result.withheld_because is None)

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter
 
-from limen.audit import Audit, sentences
+from limen.audit import Audit, next_steps, sentences
 from limen.errors import InputError
 from limen.io import check_output_folder, is_project, is_video, name_output, read_text
 from limen.protect._attempt import Attempt, attempt_batch
@@ -61,6 +61,8 @@ class ReleaseResult:
         The verdict and figures, for all of the project's files. None if no audit covers the new.
     sentences, advice : tuple of str
         The same in words, and what to try next.
+    commands : tuple of str
+        The next steps with files that may be shared.
     report : Path
         The audit's page, if there is an `audit`.
     left_out : mapping of str to str
@@ -75,6 +77,7 @@ class ReleaseResult:
     audit: Audit | None
     sentences: tuple[str, ...]
     advice: tuple[str, ...]
+    commands: tuple[str, ...]
     report: Path
     left_out: Mapping[str, str]
 
@@ -230,6 +233,7 @@ def _result(
         audit=audit,
         sentences=tuple(said),
         advice=tuple(made.context.advice) if made.context else (),
+        commands=() if because else tuple(step["command"] for step in next_steps(folder)),
         report=(folder / WITHHELD_AUDIT if is_apart else folder) / "report.html",
         left_out=_causes(made.left_out),
     )

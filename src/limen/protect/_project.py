@@ -182,7 +182,7 @@ class Project:
 
     @contextmanager
     def recording(self, event: Event) -> Iterator[None]:
-        """Record an event before it happens, since a kill may come at any time. Errors undo that."""
+        """Record an event beforehand, since a kill may come at any time. An error undoes that."""
         path = self.folder / HISTORY
         before = path.read_bytes() if path.exists() else None
         self.record(event)
