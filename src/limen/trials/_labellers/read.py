@@ -39,6 +39,7 @@ from limen.trials._rows import KeptRows
 _MAX_BYTES = 1 << 30
 _DOCUMENTS = {".json", ".xml", ".zip"}
 _SIGNS = (b"question_kind", b"annotation_id", b"workerid")
+_SPELT = ("question_kind", "annotation_id", "lead_time", "created_at", "updated_at")
 _TIMES = ("start_s", "end_s", "start_frame", "end_frame")
 
 
@@ -129,7 +130,7 @@ def _table(file: Path, where: Mapping[str, str]) -> pd.DataFrame | None:
     ):
         return None
     try:
-        table = with_spellings(read_table(file), (*COLUMNS, *_TIMES, "question_kind"))
+        table = with_spellings(read_table(file), (*COLUMNS, *_TIMES, *_SPELT))
     except InputError:
         if b"question_kind" in start or b"annotation_id" in start or b"answer." in start:
             raise
