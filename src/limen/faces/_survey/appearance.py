@@ -22,9 +22,6 @@ NOVEL = 0.3
 
 _SIDE, _CELL, _DIRECTIONS = 48, 4, np.arange(8, dtype=np.float32) * np.float32(np.pi / 4)
 _AROUND_HEAD = np.array([1, 1, 1.6, 1])
-_GLIMPSE = 12
-# A change from one frame to the next that is a cut, and how that grows with the time between them.
-_CUT, _CUT_A_SECOND = 0.36, 0.55
 
 
 def appearance_of(picture: Pixels, pose: Poses) -> Floats:
@@ -37,18 +34,7 @@ def appearance_of(picture: Pixels, pose: Poses) -> Floats:
     return _unit(np.append(_edges(picture, face), _edges(picture, head))) / share**0.4
 
 
-def glimpse_of(picture: Pixels, pose: Poses) -> Floats:
-    """Return a thumbnail as a unit vector, which is cheap enough to take in every frame."""
-    return _unit(np.log(cut_face(picture, pose, (_GLIMPSE,) * 2, stride=pose[2] / 48) + 10.0))
-
-
-def is_cut(before: Pixels, was: Poses, after: Pixels, now: Poses, step_s: float) -> bool:
-    """Tell whether a face in one frame is someone else's than in the frame before."""
-    change = min(_change(before, was, after, pose) for pose in (was, now))
-    return change > _CUT + _CUT_A_SECOND * min(step_s, 0.4)
-
-
-def _change(before: Pixels, was: Poses, after: Pixels, now: Poses) -> float:
+def head_change(before: Pixels, was: Poses, after: Pixels, now: Poses) -> float:
     """Return how much most of the head changes. An expression moves only a part of it."""
     change = _edges(before, was * _AROUND_HEAD) - _edges(after, now * _AROUND_HEAD)
     cells = (change**2).reshape(-1, len(_DIRECTIONS)).sum(axis=1)

@@ -8,16 +8,15 @@ from limen.arrays import Floats, Pixels
 from limen.faces._detail import N_DETAIL
 from limen.faces._poses import Poses, pose_distance
 from limen.faces._reading import Reading
-from limen.faces._survey.appearance import NOVEL, appearance_of, glimpse_of, is_cut
+from limen.faces._survey.appearance import NOVEL, appearance_of
+from limen.faces._survey.cuts import Moment, is_cut
 from limen.faces._survey.searches import FinderSearch, Follower
 from limen.faces._survey.tracks import Track
 
 # Seconds between searches for newcomers, and between looks at a face's appearance.
 _SEARCH_EVERY_S, _APPEARANCE_EVERY_S = 1.0, 0.5
-# Poses nearer than this, in sides of a face, are of the same face.
-_SAME = 0.4
-# A glimpse that changes by more than this from one frame to the next may be of someone else.
-_SUDDEN = 0.2
+# In sides of a face: how near two poses of the same face are, and how far one can move at once.
+_SAME, _JUMP = 0.4, 0.8
 _MOST_APPEARANCES = 16
 
 
@@ -29,7 +28,7 @@ class GrowingTrack:
     spans: list[tuple[float, float]] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     appearances: list[Floats] = field(default_factory=list)
-    _last: tuple[Pixels, Floats] | None = None  # The last frame, and the face's glimpse in it.
+    _last: Moment | None = None
     _looked_s: float = -np.inf
 
     @property
@@ -38,18 +37,12 @@ class GrowingTrack:
 
     def add(self, picture: Pixels, span: tuple[float, float], reading: Reading) -> bool:
         """Add a frame, unless the face has jumped or looks like someone else."""
-        glimpse = glimpse_of(picture, reading.pose)
-        if self._last is not None:
-            before, glimpsed = self._last
-            if pose_distance(self.pose, reading.pose) > 2 * _SAME:
-                return False
-            is_sudden = np.linalg.norm(glimpse - glimpsed) > _SUDDEN
-            step_s = span[0] - self.spans[-1][0]
-            if is_sudden and is_cut(before, self.pose, picture, reading.pose, step_s):
-                return False
+        now = Moment.of(picture, reading.pose, span[0])
+        if self._last and (pose_distance(self.pose, now.pose) > _JUMP or is_cut(self._last, now)):
+            return False
         self.spans.append(span)
         self.readings.append(reading)
-        self._last = picture, glimpse
+        self._last = now
         if span[0] - self._looked_s >= _APPEARANCE_EVERY_S:
             self._looked_s = span[0]
             if len(self.appearances) < _MOST_APPEARANCES:
@@ -73,7 +66,7 @@ class GrowingTrack:
 
     def _keep_appearance(self) -> None:
         assert self._last is not None
-        now = appearance_of(self._last[0], self.pose)
+        now = appearance_of(self._last.picture, self.pose)
         if all(np.linalg.norm(now - kept) > NOVEL for kept in self.appearances):
             self.appearances.append(now)
 
@@ -145,6 +138,6 @@ class Following:
 def _take_nearest(poses: list[Poses], last: Poses) -> Poses | None:
     """Remove from `poses` the one that goes on from `last`, and return it."""
     apart = [pose_distance(pose, last) for pose in poses]
-    if min(apart, default=np.inf) > 2 * _SAME:
+    if min(apart, default=np.inf) > _JUMP:
         return None
     return poses.pop(int(np.argmin(apart)))
