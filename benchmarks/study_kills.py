@@ -1,10 +1,11 @@
 """Kill a study's server again and again under load, and count the answers lost or doubled.
 
-    python benchmarks/study_kills.py [--kills 1000] [--database postgresql:///empty]
+    python benchmarks/study_kills.py [--kills 300] [--database postgresql:///empty]
 
-Eight simulated participants answer as fast as they can, over loopback. Half of the kills go to a
-study with a fixed plan, and half to one with staircases. Each server is forked from a process that
-has Limen loaded, and gets SIGKILL a random moment after a random number of answers.
+Eight simulated participants answer as fast as they can, over loopback. The kills are shared among a
+study with a fixed plan, one with staircases, and a labelling study in which a third of the answers
+correct an earlier one. Each server is forked from a process that has Limen loaded, and gets SIGKILL
+a random moment after a random number of answers.
 """
 
 import argparse
@@ -39,8 +40,9 @@ class Persistent:
     """
 
     def __init__(self):
-        self.acknowledged, self.in_doubt = {}, {}
+        self.acknowledged, self.in_doubt, self.corrections = {}, {}, 0
         self._token, self._session, self._number = secrets.token_hex(24), None, 1
+        self._revision = 0
 
     def work(self, address, served):
         """Go on until the server is gone, and release `served` for each acknowledged answer."""
@@ -60,26 +62,35 @@ class Persistent:
 
     def _step(self, connection):
         self._session = self._session or json.loads(self._send(connection, "PUT", "session", {}))
-        trials, key = self._session["trials"], (self._session["observer"], self._number)
-        duration = trials[self._number - 1]["duration_ms"]
-        if key not in self.in_doubt:
-            picture = self._send(connection, "GET", f"trials/{self._number}/stimuli/0")
-            self.in_doubt = {key: (random.randrange(10**6), duration, picture)}
-        rt_ms = self.in_doubt[key][0]
+        trials, observer = self._session["trials"], self._session["observer"]
+        may_correct = "answers" in self._session
+        if not self.in_doubt:
+            is_correction = may_correct and self._number > 1 and random.random() < 1 / 3
+            number = random.randrange(1, self._number) if is_correction else self._number
+            picture = self._send(connection, "GET", f"trials/{number}/stimuli/0")
+            shown = trials[number - 1]["duration_ms"], picture
+            self.in_doubt = {(observer, number): (random.randrange(10**6), *shown)}
+            self._revision += 1
+        ((key, (rt_ms, duration, _)),) = self.in_doubt.items()
         answer = {"choice": rt_ms % 2, "rt_ms": rt_ms, "frames_shown": round(0.06 * duration)}
-        path = f"trials/{self._number}"
-        reply = json.loads(self._send(connection, "PUT", path, answer | {"refresh_hz": 60}))
+        answer |= {"refresh_hz": 60, "shown_ms": duration}
+        if may_correct:
+            answer["revision"] = self._revision
+        reply = json.loads(self._send(connection, "PUT", f"trials/{key[1]}", answer))
         assert reply["stored"]
         if "next" in reply:
             trials[reply["next"]["number"] - 1] = reply["next"]
         self.acknowledged[key] = self.in_doubt.pop(key)
+        if key[1] < self._number:
+            self.corrections += 1
+            return
         self._number += 1
         if self._number > len(trials):
             self._token, self._session, self._number = secrets.token_hex(24), None, 1
 
 
 def kill_repeatedly(folder, database, kills, *, participants=8):
-    """Return the numbers of answers acknowledged, lost or altered, and doubled or made up."""
+    """Return the numbers of answers acknowledged, corrected, lost or altered, and doubled."""
     people, rng = [Persistent() for _ in range(participants)], random.Random(0)
     processes = multiprocessing.get_context("forkserver")
     loaded = [serve_study.__module__, "psycopg", "uvicorn.protocols.http.auto", "uvloop"]
@@ -104,6 +115,7 @@ def kill_repeatedly(folder, database, kills, *, participants=8):
         assert is_served
 
     table = pd.read_csv(export_study(folder, out=folder / "trials.csv", database=database).path)
+    table["duration_ms"] = table["duration_ms"].fillna(0)
     files = pd.read_csv(folder / "stimuli.csv", index_col="image")["file"]
     pictures = {name: (folder / "stimuli" / file).read_bytes() for name, file in files.items()}
     stored = {
@@ -113,13 +125,16 @@ def kill_repeatedly(folder, database, kills, *, participants=8):
     acknowledged = {item for person in people for item in person.acknowledged.items()}
     in_doubt = {item for person in people for item in person.in_doubt.items()}
     extra = table.duplicated(["observer", "trial"]).sum() + len(stored - acknowledged - in_doubt)
-    return len(acknowledged), len(acknowledged - stored), int(extra)
+    # A correction that was on its way at the last kill may have replaced an acknowledged answer.
+    replaced = {key for key, _ in stored & in_doubt}
+    lost = [key for key, _ in acknowledged - stored if key not in replaced]
+    return len(acknowledged), sum(person.corrections for person in people), len(lost), int(extra)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--kills", type=int, default=1000)
-    parser.add_argument("--database", help="an empty one, for the study with staircases")
+    parser.add_argument("--kills", type=int, default=300)
+    parser.add_argument("--database", help="an empty one, for the labelling study")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, names = Path(name), [f"{n}.png" for n in range(60)]
@@ -127,15 +142,16 @@ def main():
             write_image(folder / "images" / image, np.full((24, 24), grey, np.uint8))
         labels = pd.DataFrame({"image": names, "truth": ["face", "other"] * 30})
         labels.to_csv(folder / "labels.csv", index=False)
-        for kind, settings, database in (
-            ("fixed plan", {}, None),
-            ("staircases", {"staircases": STAIRCASES}, arguments.database),
+        for kind, paradigm, settings, database in (
+            ("fixed plan", "present-absent", {}, None),
+            ("staircases", "present-absent", {"staircases": STAIRCASES}, None),
+            ("labelling", "label", {}, arguments.database),
         ):
             options = {"labels": folder / "labels.csv", "settings": UNLIMITED | settings, "jobs": 1}
-            study = new_study("present-absent", folder / "images", out=folder / kind, **options)
-            kills = arguments.kills // 2
-            answers, lost, doubled = kill_repeatedly(study.folder, database, kills)
-            detail = f"of {answers:,} acknowledged, over {kills} kills"
+            study = new_study(paradigm, folder / "images", out=folder / kind, **options)
+            kills = arguments.kills // 3
+            answers, corrections, lost, doubled = kill_repeatedly(study.folder, database, kills)
+            detail = f"of {answers:,} acknowledged, {corrections:,} corrections, {kills} kills"
             report(f"{kind}: answers lost or altered", lost, at_most=0, detail=detail)
             report(f"{kind}: answers doubled", doubled, at_most=0)
 

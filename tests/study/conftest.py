@@ -65,8 +65,8 @@ def database_url(request):
 class Participant:
     """Takes part through HTTP, and can look up the plan that the server keeps to itself."""
 
-    def __init__(self, running, **arrival):
-        self._running, self.token = running, secrets.token_hex(24)
+    def __init__(self, running, token=None, **arrival):
+        self._running, self.token = running, token or secrets.token_hex(24)
         self.started = self.request("PUT", "api/session", json=arrival)
 
     def request(self, method, path, **options):
@@ -79,7 +79,8 @@ class Participant:
 
     def answer(self, number, choice=0, **fields):
         frames = round(self.started.json()["trials"][number - 1]["duration_ms"] * 0.06)
-        body = {"choice": choice, "rt_ms": 500, "frames_shown": frames, "refresh_hz": 60, **fields}
+        shown = {"frames_shown": frames, "refresh_hz": 60, "shown_ms": frames / 0.06}
+        body = {"choice": choice, "rt_ms": 500, **shown, **fields}
         return self.request("PUT", f"api/trials/{number}", json=body)
 
     def finish(self, choose=lambda trial: trial.answers.index(trial.truth), **fields):
@@ -104,6 +105,13 @@ class Running:
         out = self.folder.parent / "trials.csv"
         export_study(self.folder, out=out, database=self.url, force=True, **options)
         return pd.read_csv(out, dtype=str, keep_default_na=False)
+
+    def identified(self):
+        """Return the export, joined to the file for payment."""
+        table, path = self.export(), self.folder.parent / "trials-payment.csv"
+        return table.merge(
+            pd.read_csv(path, dtype=str, keep_default_na=False), on="observer", how="left"
+        ).fillna("")
 
 
 @pytest.fixture

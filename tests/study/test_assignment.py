@@ -58,7 +58,7 @@ def test_abandoned_items_are_taken_back(make_study, store_of, database_url):
         answer(store, session, [1])
     assert items_of(leaver.plan[2:]) <= items_of(store.start("new", {}).plan)
     answer(store, leaver, [3])
-    assert store.answered(leaver) == [1, 2, 3]
+    assert list(store.answers(leaver)) == [1, 2, 3]
 
 
 def test_claims_equal_a_recount_after_any_history(make_study, store_of, database_url):
@@ -95,7 +95,7 @@ def test_a_full_study_closes_and_reopens_for_what_was_left(make_study, store_of)
     wanted = {"collection__judgments": 1, "collection__close_when_done": True}
     store = store_of(make_study(**SHORT, **wanted))
     first, *_ = (store.start(str(n), {}) for n in range(4))
-    with pytest.raises(Refusal, match="all the participants"):
+    with pytest.raises(Refusal, match="come back in 20 minutes"):
         store.start("late", {})
     assert store.start("0", {}).observer == first.observer
     store.now = PAST_ABANDONMENT

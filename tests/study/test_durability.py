@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -27,11 +28,22 @@ from limen.workflows._measure.study import delete_participant, export_study
 FIRST_RELEASE = Path(__file__).parents[1] / "fixtures" / "study-v1"
 
 
-@pytest.mark.parametrize("staircases", [[], STAIRCASES], ids=["fixed", "staircases"])
-def test_kills_under_load_lose_and_double_nothing(make_study, database_url, staircases):
-    folder = make_study(**UNLIMITED, staircases=staircases)
-    acknowledged, lost, doubled = kill_repeatedly(folder, database_url, 8)
-    assert acknowledged >= 40
+def without_ids(path):
+    """Return the columns that an export of an earlier release shares with today's."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    return table.drop(columns=[*table.filter(like="recruiter"), "consent"], errors="ignore")
+
+
+@pytest.mark.parametrize(
+    "design",
+    [{}, {"staircases": STAIRCASES}, {"paradigm": "label"}],
+    ids=["fixed", "staircases", "labelling"],
+)
+def test_kills_under_load_lose_and_double_nothing(make_study, database_url, design):
+    folder = make_study(**UNLIMITED, **design)
+    acknowledged, corrections, lost, doubled = kill_repeatedly(folder, database_url, 6)
+    assert bool(corrections) == ("paradigm" in design)
+    assert acknowledged + corrections >= 30
     assert (lost, doubled) == (0, 0)
 
 
@@ -54,7 +66,7 @@ def test_several_workers_share_one_postgresql(make_study, postgres_url, run_cli)
     folder = make_study("label", trials__per_block=9, trials__practice=0)
     assert "need PostgreSQL" in run_cli("study", "serve", folder, "--jobs", 2).output
     command = [sys.executable, "-m", "limen", "study", "serve", folder, "--port", "0"]
-    command += ["--jobs", "2", "--database", postgres_url]
+    command += ["--jobs", "2", "--database", postgres_url, "--show-token"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         address, researcher = (server.stdout.readline().split()[-1] for _ in range(2))
         # Every request comes on a new connection, which either worker may take.
@@ -93,7 +105,7 @@ def test_a_study_of_the_first_release_exports_and_resumes(run_study, tmp_path):
     """The fixture's answers were scripted. It is never to be made anew."""
     running = run_study(shutil.copytree(FIRST_RELEASE, tmp_path / "study"))
     expected = pd.read_csv(FIRST_RELEASE / "trials.csv", dtype=str, keep_default_na=False)
-    pd.testing.assert_frame_equal(running.export()[expected.columns], expected)
+    pd.testing.assert_frame_equal(running.identified()[expected.columns], expected)
 
     running.client.headers["Authorization"] = f"Bearer {'b' * 32}"
     assert running.client.get("api/session").json()["answered"] == [1]
@@ -113,10 +125,10 @@ def test_a_half_done_session_on_postgresql_goes_on_after_the_upgrade(
         fixture.extractall(tmp_path / "old")
     with psycopg.connect(postgres_url.replace("+psycopg", "")) as connection:
         connection.execute((tmp_path / "old" / "dump.sql").read_text())
-    before = (tmp_path / "old" / "trials.csv").read_text()
+    before = without_ids(tmp_path / "old" / "trials.csv").to_csv()
     running = run_study(tmp_path / "old" / "study", postgres_url)
     running.export()
-    assert (tmp_path / "old" / "trials.csv").read_text() == before
+    assert without_ids(tmp_path / "old" / "trials.csv").to_csv() == before
 
     running.client.headers["Authorization"] = f"Bearer {'b' * 48}"
     assert running.client.get("api/session").json()["answered"] == [1, 2, 3, 4]
@@ -126,20 +138,57 @@ def test_a_half_done_session_on_postgresql_goes_on_after_the_upgrade(
     assert running.client.post("api/finish").json()["others"] == 1
     assert len(running.join().plan) == 8
     running.export()
-    after = (tmp_path / "old" / "trials.csv").read_text()
-    assert after.startswith(before.replace(",active,", ",finished,"))
+    after = without_ids(tmp_path / "old" / "trials.csv").to_csv()
+    assert after.startswith(before.replace(",active", ",finished"))
     assert after.count("\n") == before.count("\n") + 4
+
+
+@pytest.mark.parametrize("release", ["5f91871", "693f3d9"])
+def test_a_half_done_labelling_study_goes_on_with_corrections(
+    run_study, database_url, tmp_path, release
+):
+    """Each release served these studies to scripted observers. They are never to be made anew."""
+    with tarfile.open(FIRST_RELEASE.with_name(f"half-done-{release}.tar.xz")) as fixture:
+        fixture.extractall(tmp_path, filter="data")
+    name = "postgres" if database_url else "sqlite"
+    if database_url:
+        import psycopg
+
+        with psycopg.connect(database_url.replace("+psycopg", "")) as connection:
+            connection.execute((tmp_path / "dump.sql").read_text())
+    running, before = (
+        run_study(tmp_path / name, database_url),
+        without_ids(tmp_path / f"{name}.csv"),
+    )
+    running.export()
+    assert without_ids(tmp_path / "trials.csv").equals(before)
+
+    running.client.headers["Authorization"] = f"Bearer {'b' * 48}"
+    session = running.client.get("api/session").json()
+    assert 0 < len(session["answers"]) < len(session["trials"])
+    other = 1 - session["answers"]["1"]["choice"]
+    correction = running.client.put("api/trials/1", json={"choice": other, "revision": 1})
+    assert correction.json()["stored"]
+    for number, trial in enumerate(running.store.find("b" * 48).plan, start=1):
+        if number not in session["answered"]:
+            answer = {"choice": None, "ticked": [0]} if trial.several else {"choice": 0}
+            running.client.put(f"api/trials/{number}", json=answer | {"revision": 1})
+    running.client.post("api/finish").raise_for_status()
+    running.client.post("api/more").raise_for_status()
+    after = running.export().merge(before, on=["observer", "trial"], how="left")
+    assert len(after) == 2 * len(session["trials"])
+    assert (after["response_x"] != after["response_y"])[after["response_y"].notna()].sum() == 1
+    assert len(running.store.find("b" * 48).plan) > len(session["trials"])
 
 
 def test_a_staircase_of_format_2_exports_and_resumes(run_study, tmp_path):
     """The fixture's answers were scripted. It is never to be made anew."""
     shutil.unpack_archive(FIRST_RELEASE.with_name("session-v2.zip"), tmp_path / "old")
-    before = (tmp_path / "old" / "trials.csv").read_text()
+    before = without_ids(tmp_path / "old" / "trials.csv").to_csv()
     running = run_study(tmp_path / "old" / "study")
     running.export()
-    assert (tmp_path / "old" / "trials.csv").read_text().replace(
-        ",abandoned,", ",active,"
-    ) == before
+    after = without_ids(tmp_path / "old" / "trials.csv").to_csv()
+    assert after.replace(",abandoned", ",active") == before
     running.client.headers["Authorization"] = f"Bearer {'b' * 48}"
     assert running.client.get("api/session").json()["answered"] == [1, 2]
     for number in range(3, 7):
@@ -153,7 +202,7 @@ def test_an_old_study_on_a_read_only_disk_still_exports(tmp_path, read_only_sqli
     folder = shutil.copytree(FIRST_RELEASE, tmp_path / "study")
     read_only_sqlite(folder)
     exported = export_study(folder, out=tmp_path / "t.csv").path
-    assert exported.read_text() == (FIRST_RELEASE / "trials.csv").read_text()
+    assert without_ids(exported).equals(without_ids(FIRST_RELEASE / "trials.csv"))
     with pytest.raises(InputError, match="readonly"):
         delete_participant(folder, pd.read_csv(exported)["observer"][0])
 

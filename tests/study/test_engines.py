@@ -13,6 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from .test_labelling_page import (
+    test_a_clip_can_be_paused_replayed_and_slowed,
+    test_the_export_is_what_a_fumbling_labeller_last_saw,
+)
 from .test_questions import test_questions_follow_under_one_picture_and_survive_a_reload
 from .test_runner import (
     test_a_stall_and_a_loss_of_focus_are_flagged,
@@ -28,6 +32,7 @@ from .test_visits import (
 
 pytestmark = pytest.mark.slow
 __all__ = [
+    "test_a_clip_can_be_paused_replayed_and_slowed",
     "test_a_second_person_starts_afresh_and_is_told_the_truth",
     "test_a_stall_and_a_loss_of_focus_are_flagged",
     "test_clips_play_and_take_labels_on_a_scale",
@@ -35,6 +40,7 @@ __all__ = [
     "test_questions_follow_under_one_picture_and_survive_a_reload",
     "test_ten_ms_is_one_frame_and_the_real_duration_is_recorded",
     "test_the_browser_shows_what_was_chosen_and_resumes",
+    "test_the_export_is_what_a_fumbling_labeller_last_saw",
     "test_the_keyboard_reaches_all_of_forty_classes",
 ]
 KEYS = {
@@ -92,6 +98,11 @@ class DrivenPage:
 
     def click(self, selector):
         self.wait_for_selector(selector).click()
+
+    def dblclick(self, selector):
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self._driver).double_click(self.wait_for_selector(selector)).perform()
 
     def press(self, key):
         from selenium.webdriver import ActionChains

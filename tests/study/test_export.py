@@ -59,10 +59,10 @@ def test_participants_text_stays_text(make_study, run_study, tmp_path):
     running, name = run_study(make_study(**SHORT)), '=HYPERLINK("x";"é,\')--'
     running.join(recruiter_id=name, recruiter_study="@SUM(1)").answer(1)
     running.export()
-    (row,) = csv.DictReader(io.StringIO((tmp_path / "trials.csv").read_text("utf-8")))
+    payment = tmp_path / "trials-payment.csv"
+    (row,) = csv.DictReader(io.StringIO(payment.read_text("utf-8")))
     assert (row["recruiter_id"], row["recruiter_study"]) == (f"'{name}", "'@SUM(1)")
-    assert list(read_table(tmp_path / "trials.csv")["recruiter_id"]) == [name]
-    assert not [column for column in running.export(anonymous=True) if "recruiter" in column]
+    assert list(read_table(payment)["recruiter_id"]) == [name]
 
 
 @pytest.mark.parametrize(
@@ -151,12 +151,12 @@ def test_deleting_one_participant_leaves_the_others(make_study, run_study, run_c
         running.join(recruiter_id=name).finish()
     command = "study", "delete", running.folder, "007", "--database", database_url or ""
     assert "their 9 trials" in run_cli(*command).output
-    assert list(running.export()["recruiter_id"]) == ["7"] * 9
+    assert list(running.identified()["recruiter_id"]) == ["7"] * 9
     assert run_cli(*command).exit_code == 2
 
 
 def test_the_score_stands_beside_the_others(make_study, run_study, database_url):
-    running = run_study(make_study(**SHORT), database_url)
+    running = run_study(make_study(**SHORT | {"trials__per_block": 12}), database_url)
     running.join().finish()
     running.join().finish(lambda trial: 0)
     result = running.join().finish(lambda trial: 1)
@@ -182,11 +182,14 @@ def test_the_researcher_sees_coverage_timing_and_flags(make_study, run_study, da
     progress, table = summarise(running.store), running.export()
     assert {row.recruiter_id: row.flags for row in progress.participants} == {
         "careful": [],
-        "rushed": ["34 answers in under 200 ms"],
-        "stalled": ["34 mistimed trials"],
-        "contrary": ["missed 4 of 4 catch trials", "no better than guessing"],
+        "rushed": ["very fast"],
+        "stalled": [],
+        "contrary": ["no better than guessing", "misses catch trials"],
         "waiting": [],
     }
+    assert [row.troubles for row in progress.participants if row.troubles] == [
+        ["34 mistimed trials"]
+    ]
     main = table[table["phase"] == "main"]
     judgments = (main["timing_ok"] == "true").groupby(main["image"]).sum()
     assert progress.coverage == judgments.value_counts().to_dict()

@@ -82,10 +82,14 @@ def test_a_stimulus_replaced_while_serving_is_not_shown(make_study, run_study, c
     first, second = (running.store.study.path_of(trial.shown[0]) for trial in person.plan[:2])
     original = first.read_bytes()
     first.write_bytes(second.read_bytes())
-    assert person.request("GET", "api/trials/1/stimuli/0").status_code == 503
+    assert person.request("GET", "api/trials/1/stimuli/0").status_code == 409
+    assert "tell the researcher" in person.request("GET", "api/trials/1/stimuli/0").text
     assert f"{first.name} has changed" in caplog.text
+    private = {"Authorization": f"Bearer {running.token}"}
+    assert first.name in running.client.get("researcher", headers=private).text
     first.write_bytes(original)
     assert person.request("GET", "api/trials/1/stimuli/0").content == original
+    assert first.name not in running.client.get("researcher", headers=private).text
 
 
 def test_mistimed_trials_are_no_progress(make_study, run_study, database_url):
@@ -153,16 +157,16 @@ def test_the_page_and_the_export_agree_on_who_left(make_study, run_study):
         running.join(recruiter_id=name).answer(1)
     running.store.clock = time.time
     on_page = {row.recruiter_id: row.state for row in summarise(running.store).participants}
-    exported = running.export().set_index("recruiter_id")["session_state"].to_dict()
+    exported = running.identified().set_index("recruiter_id")["session_state"].to_dict()
     assert on_page == exported == {"gone": "abandoned", "here": "active"}
 
 
 def test_participant_and_researcher_see_one_accuracy(make_study, run_study):
     running = run_study(make_study(**SHORT | {"trials__per_block": 24}))
     person = running.join()
-    answered = {trial.item for trial in person.plan[:6]}
+    answered = {trial.item for trial in person.plan[:10]}
     result = person.finish(lambda t: t.answers.index(t.truth) if t.item in answered else None)
-    assert (result["score"], result["unscored"]) == (1, 18)
+    assert (result["score"], result["unscored"]) == (1, 14)
     assert summarise(running.store).participants[0].accuracy == 1
 
 

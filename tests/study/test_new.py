@@ -29,12 +29,16 @@ def study_of(paradigm, sources, out, **columns):
 def test_the_defaults_are_the_papers(sources, tmp_path, make_study):
     study = study_of("present-absent", sources, tmp_path / "a", truth=["face", "no face"] * 150)
     trials, display = study.settings.trials, study.settings.display
-    assert (display.duration_ms, display.size_px, study.keys) == ([50], 250, ["1", "0"])
+    assert (display.duration_ms, display.size_px, study.keys_for(2)) == ([50], 250, ["1", "0"])
     assert (trials.blocks, trials.per_block, study.quotas[0], study.quotas[1]) == (2, 102, 68, 136)
 
     study = study_of("forced-choice", sources, tmp_path / "b", truth=["face", "no face"] * 150)
     display = study.settings.display
-    assert (display.duration_ms, display.size_px, study.keys) == ([900], 300, ["1", "2", "3"])
+    assert (display.duration_ms, display.size_px, study.keys_for(3)) == (
+        [900],
+        300,
+        ["1", "2", "3"],
+    )
     assert study.main_trials == 102
     assert load_study(make_study("pairs")).settings.collection.judgments == 10
     assert load_study(make_study("line-up")).n_answers == 10
@@ -45,8 +49,7 @@ def test_a_manifest_is_taken_as_it_is(run_cli, sources, tmp_path):
     options = "--labels", labels, "--count", 72, "--jobs", 1, "--out", made
     run_cli("stimuli", "blur", sources / "images", *options)
     command = "study", "new", "present-absent", made / "images", "--labels", made / "manifest.csv"
-    assert 'distinct = "source"' in run_cli(*command, "--out", tmp_path / "a").output
-    result = run_cli(*command, "--set", "trials.distinct=source", "--out", tmp_path / "b")
+    result = run_cli(*command, "--out", tmp_path / "b")
     assert "Note" not in result.output
 
     rehearse_study(tmp_path / "b", observers=1, out=tmp_path / "rehearsal")
@@ -55,7 +58,8 @@ def test_a_manifest_is_taken_as_it_is(run_cli, sources, tmp_path):
         read_table(tmp_path / "rehearsal/trials.csv"),
     )
     main = trials.loc[trials["phase"] == "main", ["image", "truth", "source", "level"]]
-    assert len(main.merge(manifest)) == main["source"].nunique() == manifest["source"].nunique()
+    assert len(main.merge(manifest)) == len(main) > manifest["source"].nunique() / 2
+    assert trials["source"].is_unique  # Nor do practice and catch trials show a source again.
     assert f"{len(main)} trials a session" in result.output
 
 

@@ -102,4 +102,4 @@ def test_a_study_runs_behind_the_proxy(make_study, run_study, browser, tmp_path,
         (cookie,) = client.cookies.jar
         assert (cookie.secure, cookie.path) == (True, "/faces")
         link = re.search(r'href="(researcher/trials.*?)"', signed_in.text)[1]
-        assert client.get(signed_in.url.join(link)).text.count(",p1,") == 2
+        assert client.get(signed_in.url.join(link)).text.count(",human,") == 2

@@ -11,7 +11,7 @@ from limen.study._folder import new_study_from_table
 from limen.study._monitoring.progress import summarise
 from limen.workflows._measure.study import rehearse_study
 
-from .taking_part import QUICK, begin, number_of, shown_in
+from .taking_part import QUICK, TIMED, begin, number_of, shown_in
 
 QUESTIONS = [
     {"name": "eyes", "text": "Are the eyes open?", "choices": ["open", "closed"]},
@@ -99,7 +99,7 @@ def test_a_right_answer_that_fits_no_question_is_refused(gold_study, columns, me
     ("old", "new", "message"),
     [
         ('name = "wears"', 'name = "Eyes"', "questions: an entry is repeated"),
-        ('"hat"', '"None"', "questions.wears.choices: leave out 'none'"),
+        ('"hat"', '"None"', "questions.wears.choices: leave out the choice 'none'"),
         ('kind = "scale"', 'kind = "slider"', "questions.kind: should be 'single'"),
         ('text = "How', 'txet = "How', "Did you mean questions.text?"),
         ("\nduration_ms = 0", "\nduration_ms = 50", "every duration must be 0"),
@@ -119,7 +119,7 @@ def awaiting(page, counter, question):
 
 
 def test_questions_follow_under_one_picture_and_survive_a_reload(make_study, run_study, open_page):
-    running = run_study(make_study("label", **TWO, questions=QUESTIONS))
+    running = run_study(make_study("label", **TIMED | TWO, questions=QUESTIONS))
     page = open_page(running)
     begin(page)
     presses = [(1, 0, ["2"]), (1, 1, ["1", "3", "2", "2", "Enter"]), (1, 2, ["Space"]), (2, 0, "1")]

@@ -23,17 +23,12 @@ class StandIn(BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urlsplit(self.path)
-        form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         if url.path not in ("/", "/favicon.ico"):
-            self.server.received.append(
-                (self.command, url.path, dict(parse_qsl(form or url.query)))
-            )
+            self.server.received.append((self.command, url.path, dict(parse_qsl(url.query))))
         self.send_response(200)
         self.send_header("Content-Type", "text/html")
         self.end_headers()
         self.wfile.write(self.server.page.encode() if url.path == "/" else b"<p id=done>Done</p>")
-
-    do_POST = do_GET
 
     def log_message(self, *_):
         pass
@@ -91,7 +86,7 @@ def test_prolific_sends_three_ids_and_gets_its_code(make_study, run_study, recru
     ids = {"PROLIFIC_PID": "5f3c", "STUDY_ID": "60d9", "SESSION_ID": "71e0"}
     follow(page, recruiter, re.sub(r"\{\{%(\w+)%\}\}", lambda m: ids[m[1]], link_for(running)))
     assert recruiter.received == [("GET", "/submissions/complete", {"cc": "C7XK"})]
-    assert running.export().filter(like="recruiter").to_numpy().tolist() == [list(ids.values())]
+    assert running.identified().filter(like="recruiter").to_numpy().tolist() == [list(ids.values())]
 
 
 def test_sona_gets_each_persons_own_code_back(make_study, run_study, recruiter, page):
@@ -109,46 +104,43 @@ def test_sona_gets_each_persons_own_code_back(make_study, run_study, recruiter, 
     assert running.join(recruiter_id="%SURVEY_CODE%").started.status_code == 409
 
 
-def test_mturk_previews_frames_and_is_sent_the_form(make_study, run_study, recruiter, page):
-    running = run_study(make_study(**SINGLE, **named("mturk", origins=[recruiter.origin])))
-
-    def framed(**query):
-        link = html.escape(f"{running.address}?{urlencode(query)}")
-        recruiter.page = f'<iframe src="{link}" width=900 height=600></iframe>'
-        page.goto(recruiter.origin)
-        return page.frames[1]
-
-    frame = framed(assignmentId="ASSIGNMENT_ID_NOT_AVAILABLE", hitId="H1")
-    expect(frame.locator("#preview")).to_be_visible()
-    accepted = {"assignmentId": "A1", "hitId": "H1", "workerId": "W1"}
-    frame = framed(**accepted, turkSubmitTo=f"{recruiter.origin}0")
-    expect(frame.locator("#notice")).to_contain_text("not opened by Mechanical Turk")
-    assert summarise(running.store).participants == []
-
-    frame = framed(**accepted, turkSubmitTo=f"{recruiter.origin}/")
-    begin(frame)
-    shown_in(frame, 1)
-    page.keyboard.press("1")
-    frame.click("#return button")
-    frame.wait_for_selector("#done")
-    (row,) = running.export().to_dict("records")
-    form = {"assignmentId": "A1", "observer": row["observer"]}
-    assert recruiter.received == [("POST", "/mturk/externalSubmit", form)]
-    assert (row["recruiter_id"], row["recruiter_study"], row["focus_lost"]) == ("W1", "H1", "false")
-    frame = framed(**accepted | {"assignmentId": "A2"}, turkSubmitTo=recruiter.origin)
-    expect(frame.locator("#notice")).to_contain_text("return this HIT")
+def test_a_study_that_recruited_on_mturk_still_opens(make_study, run_study, edit, caplog):
+    folder = make_study(**SINGLE)
+    run_study(folder).join(recruiter_id="W1").answer(1)
+    edit(folder, 'recruiter = ""', 'recruiter = "mturk"\norigins = ["https://work.example.org"]')
+    running = run_study(folder)
+    assert "Mechanical Turk has closed" in caplog.text
+    assert list(running.identified()["recruiter_id"]) == ["W1"]
+    page = running.client.get("api/study")
+    assert page.json()["parameters"]["recruiter_id"] == "workerId"
+    assert page.headers["content-security-policy"].endswith("frame-ancestors 'none'")
 
 
-def test_only_mturk_may_frame_only_the_participants_page(make_study, run_study):
-    def framers(running, path):
-        return running.client.get(path).headers["content-security-policy"].split("ancestors ")[1]
+def test_whoever_declines_on_prolific_is_asked_to_return_it(make_study, run_study, open_page):
+    running = run_study(make_study(**named("prolific", completion_code="C")))
+    page = open_page(running, "?PROLIFIC_PID=a1")
+    page.click("#consent [value=decline]")
+    expect(page.locator("#notice")).to_contain_text("return your submission")
 
-    running = run_study(make_study(**named("mturk")))
-    assert (framers(running, ""), framers(running, "researcher")) == (
-        "https://*.mturk.com",
-        "'none'",
+
+def test_in_a_lab_without_ids_the_next_person_consents_and_gets_no_code(
+    make_study, run_study, open_page
+):
+    running = run_study(
+        make_study(**QUICK | {"trials__per_block": 2}, **named("lab", completion_code="C0DE"))
     )
-    assert framers(run_study(make_study()), "") == "'none'"
+    page = open_page(running)
+    begin(page)
+    answer_all(page, [1])
+    shown_in(page, 2)
+    page.reload()
+    begin(page)
+    answer_all(page, [2])
+    page.click("#return a")
+    page.wait_for_selector("#consent")
+    assert not page.is_visible("#earlier")
+    assert "C0DE" not in page.content()
+    assert len(summarise(running.store).participants) == 1
 
 
 def test_people_take_turns_in_a_lab(make_study, run_study, open_page):
@@ -174,7 +166,7 @@ def test_people_take_turns_in_a_lab(make_study, run_study, open_page):
     begin(page)
     answer_all(page, (1, 2), key="0")
     page.click("#return a")
-    assert list(running.export()["recruiter_id"]) == ["P01", "P02", "P02"]
+    assert list(running.identified()["recruiter_id"]) == ["P01", "P02", "P02"]
     sign_in("p02")
     expect(page.locator("#desk .warning")).to_contain_text("already finished")
     sign_in("P01")
@@ -199,9 +191,8 @@ def test_an_id_is_refused_before_consent(make_study, run_study, open_page, query
     [
         (named("prolific"), "completion_code: give the code"),
         (named("sona", redirect="https://example.org/"), "client-side completion URL"),
-        (named("mturk", redirect="https://example.org/"), "nobody is sent elsewhere"),
-        (named("mturk", origins=["https://a.org; script-src *"]), "recruitment.origins: "),
-        (named("fiverr"), "should be '', 'prolific', 'sona', 'mturk' or 'lab'"),
+        (named("lab", redirect="https://example.org/"), "nobody is sent elsewhere"),
+        (named("mturk"), "should be '', 'prolific', 'sona' or 'lab'"),
     ],
 )
 def test_a_recruiter_who_could_not_pay_is_refused(make_study, settings, message):

@@ -41,14 +41,13 @@ def test_present_absent_runs_from_consent_to_score(make_study, run_study, open_p
         pressed.append({"1": "face", "0": "nonface"}[key])
     page.wait_for_selector("#end")
 
-    table = running.export()
+    table = running.identified()
     assert list(table["response"]) == pressed
     assert list(table["image"].map(number_of)) == seen
     assert list(table["truth"]) == ["nonface" if n % 3 else "face" for n in seen]
     assert table["phase"].value_counts().to_dict() == {"main": 6, "practice": 1, "catch": 1}
     assert set(table["recruiter_id"] + table["recruiter_study"] + table["input"]) == {"abcs1key"}
-    main = table[table["phase"] == "main"]
-    assert page.inner_text(".score b") == f"{(main['response'] == main['truth']).mean():.0%}"
+    assert not page.is_visible("#result")  # Six answers are too few for a score.
     assert page.inner_text("#completion code") == "C0DE"
 
 
@@ -90,7 +89,11 @@ def test_clips_play_and_take_labels_on_a_scale(
     write_clip(tmp_path / "clips" / "secret_10.mp4", 40, "libx264")
     write_clip(tmp_path / "clips" / "secret_30.webm", 120, "libvpx-vp9")
     write_clip(tmp_path / "clips" / "secret_50.avi", 200, "mpeg4")
-    scale = {"answers__choices": ["alert", "drowsy", "asleep"], "answers__ordinal": True}
+    scale = {
+        "answers__choices": ["alert", "drowsy", "asleep"],
+        "answers__ordinal": True,
+        "display__fixation_ms": 1,
+    }
     running = run_study(make_study("label", labelled=False, images=tmp_path / "clips", **scale))
     page = open_page(running)
     begin(page)
@@ -131,7 +134,8 @@ def test_pairs_of_clips_play_together(run_study, open_page, write_clip, tmp_path
 @pytest.mark.parametrize("size", [(360, 640), (667, 340)])
 def test_every_answer_is_in_view_on_a_phone(make_study, run_study, open_page, size):
     classes = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship"]
-    running = run_study(make_study("label", labelled=False, answers__choices=[*classes, "truck"]))
+    timed = {"answers__choices": [*classes, "truck"], "display__fixation_ms": 1}
+    running = run_study(make_study("label", labelled=False, **timed))
     page = open_page(running, **PHONE | {"viewport": {"width": size[0], "height": size[1]}})
     begin(page)
     shown_in(page, 1)
@@ -148,7 +152,9 @@ def test_ten_ms_is_one_frame_and_the_real_duration_is_recorded(make_study, run_s
     table = running.export().astype({"shown_ms": float, "frames_shown": int, "refresh_hz": float})
     assert set(table["duration_ms"]) == {"10"}
     assert table["frames_shown"].min() == 1
-    assert set(table["timing_ok"][table["frames_shown"] > 1]) <= {"false"}
+    assert set(table["timing_ok"][(table["frames_shown"] > 1) | (table["shown_ms"] > 32)]) <= {
+        "false"
+    }
     in_frames = table["shown_ms"] * table["refresh_hz"] / 1000
     assert list(in_frames) == pytest.approx(list(table["frames_shown"]), abs=0.5)
 

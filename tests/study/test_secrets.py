@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from collections import Counter
 
 import pytest
@@ -133,12 +134,14 @@ def test_a_hasty_participant_is_slowed_and_no_other(make_study, run_study):
     assert int(running.join().started.headers["retry-after"]) > 0
 
 
-def test_a_rate_limit_refills():
-    limit = RateLimit(2, burst=2, clock=iter([0, 0, 0.4, 0.5]).__next__)
+def test_a_rate_limit_refills(monkeypatch):
+    limit = RateLimit(2, seconds=60)
     limit.spend("a")
     limit.spend("a")
     with pytest.raises(HTTPException):
         limit.spend("a")
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
     limit.spend("a")
 
 

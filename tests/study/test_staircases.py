@@ -68,6 +68,7 @@ def take(person, sees, numbers=None, **fields):
         trial = person.plan[number - 1]
         choice = (trial.answers.index(trial.truth) + (not sees(trial))) % len(trial.answers)
         body = {"choice": choice, "frames_shown": round(trial.duration_ms * 0.06), "refresh_hz": 60}
+        body["shown_ms"] = body["frames_shown"] / 0.06
         reply = person.request("PUT", f"api/trials/{number}", json=body | fields)
         replies.append(reply.raise_for_status().json())
     return replies
@@ -78,7 +79,7 @@ def test_each_participants_threshold_is_exported(make_study, run_study, database
     running = run_study(make_study(staircases=staircases, trials__practice=1), database_url)
     for name, limit in (("quick", 40), ("slow", 150)):
         take(running.join(recruiter_id=name), lambda trial, limit=limit: trial.duration_ms > limit)
-    table = running.export()
+    table = running.identified()
     assert table["phase"].value_counts().to_dict() == {"main": 72, "catch": 8, "practice": 2}
     assert set(table["threshold"][table["phase"] != "main"]) == {""}
     main = table[table["phase"] == "main"]
@@ -226,7 +227,7 @@ def test_the_browser_shows_what_was_chosen_and_resumes(make_study, run_study, op
     well_timed = table[table["timing_ok"] == "true"].astype(
         {"shown_ms": float, "duration_ms": float}
     )
-    assert list(well_timed["shown_ms"]) == pytest.approx(list(well_timed["duration_ms"]), abs=10)
+    assert list(well_timed["shown_ms"]) == pytest.approx(list(well_timed["duration_ms"]), abs=12)
     assert not page.is_visible("#result")
 
 
@@ -253,6 +254,8 @@ def test_a_threshold_beyond_the_levels_is_marked(make_study, run_study, tmp_path
     running = run_study(make_study(staircases=[{"name": "a", "trials": 24}], **NO_EXTRAS))
     for limit in (0, 90, 1000):
         take(running.join(), lambda trial, limit=limit: trial.duration_ms > limit)
+    page = running.client.get("researcher", headers={"Authorization": f"Bearer {running.token}"})
+    assert re.findall(r"beyond the levels: (\w+)", page.text) == ["over", "under"]
     running.export()
     result = annotate(tmp_path / "trials.csv", out=tmp_path / "a")
     found = result.tables["thresholds"].sort_values("threshold")

@@ -5,9 +5,10 @@ import math
 import pytest
 from playwright.sync_api import expect
 
+from limen.study import withdraw_from_study
 from limen.study._monitoring.progress import summarise
 
-from .taking_part import PHONE, QUICK, SINGLE, answer_all, begin, shown_in
+from .taking_part import PHONE, QUICK, SINGLE, TIMED, answer_all, at_file, begin, saved, shown_in
 
 pytestmark = pytest.mark.slow
 LABELS = {"labelled": False, "answers__choices": ["cat", "dog"]}
@@ -50,6 +51,54 @@ def test_an_open_consent_page_takes_up_a_new_design(
     page.click("#answers :text('cat')")
     page.wait_for_selector("#end")
     assert list(new.export()["response"]) == ["cat"]
+
+
+def test_a_raised_version_keeps_the_code_of_someone_who_finished(
+    make_study, run_study, open_page, edit
+):
+    old = run_study(make_study(**SINGLE, recruitment__completion_code="C0DE"))
+    page = open_page(old, "?PROLIFIC_PID=A1")
+    begin(page)
+    answer_all(page, [1])
+    page.wait_for_selector("#end")
+    edit(old.folder, "\nversion = 1", "\nversion = 2")
+    restart_under(page, old, run_study(old.folder))
+    page.reload()
+    expect(page.locator("#completion code")).to_have_text("C0DE")
+
+
+def test_an_edit_before_any_answer_gives_a_fresh_start(make_study, run_study, open_page, edit):
+    old = run_study(make_study(**QUICK | LABELS, paradigm="label"))
+    page = open_page(old)
+    begin(page)
+    at_file(page, 1)
+    edit(old.folder, '["cat"', '["bird", "cat"')
+    new = run_study(old.folder)
+    restart_under(page, old, new)
+    page.keyboard.press("1")
+    page.click("#pause .primary")
+    begin(page)
+    at_file(page, 1)
+    page.keyboard.press("1")
+    saved(page)
+    assert list(new.export()["response"]) == ["bird"]
+
+
+def test_a_timed_study_passes_over_withdrawn_files(make_study, run_study, open_page):
+    running = run_study(make_study(**QUICK))
+    page = open_page(running)
+    with page.expect_request("**/api/session") as started:
+        page.click("#consent .primary")
+    page.wait_for_selector("#instructions")
+    plan = running.store.find(started.value.headers["authorization"].split()[1]).plan
+    withdraw_from_study(running.folder, [plan[2].image])
+    page.click("#instructions .primary")
+    answer_all(page, [1])
+    shown_in(page, 2)
+    page.wait_for_function("() => Object.values(localStorage)[0].includes('\"unsent\":{}')")
+    answer_all(page, (2, 4))
+    page.wait_for_selector("#end")
+    assert list(running.export()["trial"]) == ["1", "2", "4"]
 
 
 def test_of_two_tabs_one_gives_way_and_the_session_goes_on(make_study, run_study, open_page):
@@ -128,7 +177,7 @@ def test_a_double_click_skips_nothing_and_the_end_waits(make_study, run_study, o
 
 def test_a_second_person_starts_afresh_and_is_told_the_truth(make_study, run_study, open_page):
     settings = LABELS | {"recruitment__completion_code": "C0DE", "trials__per_block": 2}
-    folder = make_study("label", **QUICK | settings)
+    folder = make_study("label", **TIMED | settings)
     rows = (folder / "stimuli.csv").read_text().splitlines(keepends=True)
     (folder / "stimuli.csv").write_text("".join(rows[:3]))
     running = run_study(folder)
@@ -147,8 +196,7 @@ def test_a_second_person_starts_afresh_and_is_told_the_truth(make_study, run_stu
     answer_all(page, [1])
     answer_all(page, [2], key="2")
     page.wait_for_selector("#end")
-    assert page.inner_text(".score b") == "50%"
-    assert "first to finish" not in page.inner_text("#end")
+    assert not page.is_visible("#result")  # Two answers are too few for a figure.
     assert first not in page.content()
 
     page.reload()
@@ -189,7 +237,7 @@ def test_a_clip_that_may_not_start_waits_for_a_tap(
     make_study, run_study, open_page, write_clip, tmp_path
 ):
     write_clip(tmp_path / "clips" / "secret_10.mp4", 40, "libx264")
-    running = run_study(make_study("label", **LABELS, images=tmp_path / "clips"))
+    running = run_study(make_study("label", **TIMED | LABELS, images=tmp_path / "clips"))
     page = open_page(running, **PHONE)
     page.evaluate(
         """() => {
@@ -224,7 +272,7 @@ def test_a_long_scale_is_readable_on_a_phone(make_study, run_study, open_page):
     steps = [f"{word} uncomfortable" for word in sides] + ["Neither"]
     steps += [f"{word} comfortable" for word in reversed(sides)]
     scale = {"labelled": False, "answers__choices": steps, "answers__ordinal": True}
-    page = open_page(run_study(make_study("label", **scale)), **PHONE)
+    page = open_page(run_study(make_study("label", **TIMED | scale)), **PHONE)
     begin(page)
     shown_in(page, 1)
     assert page.evaluate(BROKEN_WORDS) == []
@@ -234,7 +282,7 @@ def test_a_long_scale_is_readable_on_a_phone(make_study, run_study, open_page):
 
 def test_the_keyboard_reaches_all_of_forty_classes(make_study, run_study, open_page):
     classes = {"answers__choices": [f"class {n}" for n in range(40)], "trials__per_block": 2}
-    running = run_study(make_study("label", **QUICK | LABELS | classes))
+    running = run_study(make_study("label", **TIMED | LABELS | classes))
     page = open_page(running)
     begin(page)
     for counter, keys in enumerate([["ArrowLeft"] * 2, ["ArrowRight"] + ["Tab"] * 37], start=1):

@@ -1,6 +1,7 @@
 """`limen study`: make, rehearse, serve and export a browser study."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -58,7 +59,7 @@ def new(
     ] = None,
     stop_when_settled: StopWhenSettled = False,
     recruiter: Annotated[
-        str | None, typer.Option(metavar="NAME", help="prolific, sona, mturk or lab.")
+        str | None, typer.Option(metavar="NAME", help="prolific, sona or lab.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -92,8 +93,15 @@ def new(
         f"Made a {paradigm} study of {study.stimuli} stimuli, {study.main_trials} trials a session."
     )
     say(f"It asks: {study.question}")
-    say(f"Review the wording in {out / 'study.toml'}, and then run: limen study serve {out}")
+    say_how_to_serve(out)
     finish(left_out=study.left_out)
+
+
+def say_how_to_serve(study: Path) -> None:
+    from limen.io import command_line
+
+    serving = command_line("limen", "study", "serve", study)
+    say(f"Review the wording in {study / 'study.toml'}, and then run: {serving}")
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -111,15 +119,26 @@ def _parse_assignment(assignment: str) -> tuple[str, Any]:
 
 
 @command(_study, "serve_study", flags=_FOLDER, without=["on_ready"])
-def serve(options: Options) -> None:
+def serve(
+    options: Options,
+    study: Path,
+    show_token: Annotated[
+        bool, typer.Option("--show-token", help="Print your private link, even into a log.")
+    ] = False,
+) -> None:
     """Check a study, and serve it until Ctrl-C.
 
     Example: limen study serve faces --port 8000
     """
 
+    from limen.study import TOKEN_FILE
+
     def announce(links: "Links") -> None:
         say(f"Participants: {links.participant}")
-        say(f"Researcher:   {links.researcher}")
+        if show_token or sys.stdout.isatty():
+            say(f"Researcher:   {links.researcher}")
+        else:
+            say(f"Researcher:   {links.participant}researcher (token: {study / TOKEN_FILE})")
         if links.recruiter:
             say(f"Recruiter:    {links.recruiter}")
 
@@ -133,11 +152,38 @@ def export(options: Options, out: Path, pilot: bool) -> None:
 
     Example: limen study export faces --out trials.csv
     """
+    from limen.study import version_name
+
     table = workflows.export_study(**options)
     say(
         f"Wrote {table.trials:,} trials by {table.observers:,} observers to {out}, "
-        f"from version {table.design_version}{'-pilot' if pilot else ''} of the design."
+        f"from version {version_name(table.design_version, pilot=pilot)} of the design."
     )
+    if table.payment:
+        say(f"The ids for payment are in {table.payment}. Keep that file private.")
+    if table.consent:
+        say(f"The consent text changed during the study. Each wording is in {table.consent}.")
+
+
+@command(_study, "invite_to_study", flags=_FOLDER | {"names": "NAME..."})
+def invite(options: Options) -> None:
+    """Give each member of a team a link of their own. Nobody else can then start.
+
+    Example: limen study invite faces first second --url https://study.example.org/faces/
+    """
+    for name, link in workflows.invite_to_study(**options).items():
+        say(f"{name}: {link}")
+
+
+@command(_study, "withdraw_from_study", flags=_FOLDER | {"images": "IMAGE..."})
+def withdraw(options: Options, study: Path, images: list[str]) -> None:
+    """Delete files from a study, even a running one. The answers so far stay.
+
+    Example: limen study withdraw study 3f9c01a7b2e4.png
+    """
+    held = workflows.withdraw_from_study(**options)
+    say(f"Files withdrawn from {study}: {len(held):,}.")
+    finish(left_out=dict.fromkeys(sorted({*images} - {*held}), "not in this study"))
 
 
 @command(_study, "rehearse_study", flags=_FOLDER)

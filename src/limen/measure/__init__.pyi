@@ -16,13 +16,15 @@ from ._curves import fit_curve as fit_curve
 from ._curves import summarise as summarise
 from ._detection import Sensitivity as Sensitivity
 from ._detection import d_prime as d_prime
+from ._gold import Gold as Gold
 from ._images import measure_images as measure_images
 from ._item_response import ItemResponseFit as ItemResponseFit
 from ._item_response import fit_item_response as fit_item_response
 from ._item_response import shrink_counts as shrink_counts
-from ._labelling import Gold as Gold
 from ._labelling import analyse_questions as analyse_questions
+from ._labelling import describe_labellers as describe_labellers
 from ._labelling import gold_in_trials as gold_in_trials
+from ._labelling import is_labelling_job as is_labelling_job
 from ._labelling import question_in_trials as question_in_trials
 from ._labelling import render_questions as render_questions
 from ._levels import Profile as Profile
@@ -30,6 +32,7 @@ from ._levels import accuracy_points as accuracy_points
 from ._levels import binned as binned
 from ._levels import profile as profile
 from ._notes import notes_on as notes_on
+from ._observers import describe_observers as describe_observers
 from ._page import advise as advise
 from ._page import draw_accuracies as draw_accuracies
 from ._page import draw_series as draw_series

@@ -59,7 +59,7 @@ def analyse(
     seed: int,
     gold: pd.DataFrame | None = None,
 ) -> Analysis:
-    """Analyse the main and catch trials of one kind of observer. `gold` is from `gold_records`."""
+    """Analyse the main and catch trials of one kind of observer. `gold` has `labeller_records`."""
     if timeouts_wrong:
         trials = count_timeouts_as_wrong(trials)
     main = trials[trials["phase"] == "main"]

@@ -1,14 +1,14 @@
 """What a labelling job says: its labels, how its labellers did, and the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from limen.errors import InputError
 from limen.measure._analysis import Analysis, curve_table
-from limen.measure._gold import advise_on_gold, check_gold, gold_records
+from limen.measure._care import labeller_records
+from limen.measure._gold import Gold, advise_on_gold, check_gold
 from limen.measure._observers import describe_observers
 from limen.measure._questions import combine
 from limen.report import render_page
@@ -17,32 +17,35 @@ from limen.trials import CANNOT_TELL, UNNAMED, Answers, Question, split_alternat
 _OBSERVERS_LISTED = 40
 
 
-@dataclass(frozen=True)
-class Gold:
-    """Gold answers by question and image, and sentences on how they were chosen."""
-
-    answers: dict[str, dict[str, str]]
-    notes: list[str]
-
-
 def with_gold(answers: pd.DataFrame, gold: Gold | None) -> pd.DataFrame:
-    """Return answers with `truth` and `correct`. Without `gold`, catch trials bring their own."""
+    """Put the gold answers in `truth`. Without `gold`, catch trials bring their own."""
     truth = answers["truth"].where(answers["phase"] == "catch", "")
     if gold is not None:
         keys = zip(answers["question"], answers["image"], strict=True)
         known = [gold.answers.get(question, {}).get(image, "") for question, image in keys]
         truth = pd.Series(known, answers.index, dtype=str)
-    judged = (truth != "") & ~answers["response"].isin(["", CANNOT_TELL])
-    return answers.assign(truth=truth, correct=(answers["response"] == truth).where(judged) * 1.0)
+    return answers.assign(truth=truth)
 
 
-def against_gold(
-    answers: pd.DataFrame, questions: Sequence[Question], method: str, drop_flagged: bool
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return the observers' records on answers from `with_gold`, and each question's figures."""
-    records = gold_records(answers.astype({"correct": float}))
-    failed = records.index[records["fail_gold"]] if drop_flagged else []
-    return records, check_gold(answers[~answers["observer"].isin(failed)], questions, method)
+def _as_votes(answers: pd.DataFrame) -> pd.DataFrame:
+    """A gold file needs a label like any other, above all if it stands for further faces."""
+    return answers.assign(phase="main", truth="", correct=float("nan"))
+
+
+def describe_labellers(answers: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+    """Return `describe_observers`' table for answers that have the gold ones in `truth`."""
+    # A span is not a trial.
+    sheets = _as_votes(answers).drop_duplicates(["observer", "image", "question"])
+    records = labeller_records(answers, questions)
+    return describe_observers(sheets, sheets[:0], records).drop(
+        columns=["catch_trials", "catch_correct"]
+    )
+
+
+def is_labelling_job(trials: pd.DataFrame) -> bool:
+    """Tell whether trials collect labels: no right answer is known, but those of gold files."""
+    has_truth = (trials["truth"] != "") & (trials["phase"] == "main")
+    return bool((trials["paradigm"] == "label").all() and not has_truth.any())
 
 
 def question_in_trials(trials: pd.DataFrame) -> Question:
@@ -54,17 +57,20 @@ def question_in_trials(trials: pd.DataFrame) -> Question:
 
 def gold_in_trials(
     trials: pd.DataFrame, question: Question, gold: Gold | None, method: str, drop_flagged: bool
-) -> tuple[pd.DataFrame | None, dict[str, Any]]:
-    """Like `against_gold`, for an ordinary table of trials.
+) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any]]:
+    """Return an ordinary table's trials to analyse, its labellers' records, and its gold figures.
 
-    Its catch trials are gold questions if it is a labelling study with no other right answers.
+    In a labelling job, the catch trials are gold questions, and count as votes too.
     """
-    known = trials["phase"][trials["truth"] != ""]
-    has_own = set(known) == {"catch"} and (trials["paradigm"] == "label").all()
-    if gold is None and not has_own:
-        return None, {}
+    is_job = is_labelling_job(trials)
+    if gold is None and not is_job:
+        return trials, None, {}
     answers = with_gold(trials.assign(question=question.name), gold)
-    return against_gold(answers, [question], method, drop_flagged)
+    records = labeller_records(answers, [question])
+    if drop_flagged:
+        answers = answers[~answers["observer"].isin(records.index[records["careless"]])]
+    figures = check_gold(answers, [question], method, gold)
+    return _as_votes(trials) if is_job else trials, records, figures
 
 
 def analyse_questions(
@@ -72,15 +78,11 @@ def analyse_questions(
 ) -> tuple[Analysis, dict[str, pd.DataFrame]]:
     """Analyse the chosen rows of `answers`. Also return each column's table of votes."""
     table = with_gold(table, gold)
-    records, figures = against_gold(table, answers.questions, method, drop_flagged)
-    # A span is not a trial, and gold answers have their own test.
-    sheets = table.drop_duplicates(["observer", "image", "question"]).assign(truth="")
-    observers = describe_observers(sheets, sheets[:0], records)
-    observers = observers.drop(columns=["catch_trials", "catch_correct"])
+    observers = describe_labellers(table, answers.questions)
     flagged = observers["observer"][observers["guessing"] | observers["rushing"]]
     observers["used"] = ~(observers["observer"].isin(flagged) & drop_flagged)
-    main = table[table["phase"] == "main"]
-    main = main[main["observer"].isin(observers["observer"][observers["used"]])]
+    table = table[table["observer"].isin(observers["observer"][observers["used"]])]
+    figures, main = check_gold(table, answers.questions, method, gold), _as_votes(table)
     answered = main["image"][~main["response"].isin(["", CANNOT_TELL])]
     if answered.empty:
         raise InputError("No main trial has an answer: all timed out, declined or were dropped.")

@@ -10,6 +10,7 @@ from limen.trials import CANNOT_TELL, usual_signal
 
 FAST_MS = 200.0
 _MIN_TRIALS = 10
+_SAME_PLACE_TRIALS = 20
 
 
 def signal_class(trials: pd.DataFrame) -> str | None:
@@ -21,17 +22,19 @@ def signal_class(trials: pd.DataFrame) -> str | None:
 
 
 def describe_observers(
-    trials: pd.DataFrame, scored: pd.DataFrame, gold: pd.DataFrame | None = None
+    trials: pd.DataFrame, scored: pd.DataFrame, records: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Return one row an observer, from all their trials and from those that could be scored.
 
     d′ and the criterion `bias` (positive: reluctant to say the signal class) add half a trial to
     each count. With k alternatives, d′ is that of an unbiased k-way choice.
 
-    `guessing`: not above chance at p < 0.05 although most others would be on as many trials, or
-    under half the typical score on two or more catch trials, or failing by `gold_records`.
+    `guessing`: always the same answer; or not above chance at p < 0.05 although most others would
+    be on as many trials; or under half the typical score on two or more catch trials. Labellers
+    have `records` from `labeller_records`, which judge their gold answers instead.
     `rushing`: over a fifth of the responses took under 200 ms, or the median is under 40% of the
-    typical observer's.
+    typical observer's. A labeller whose answers show care may be as quick as they like.
+    `flags` has the reasons in words.
     """
     main, catch = (trials[trials["phase"] == phase] for phase in ("main", "catch"))
     table = pd.DataFrame(index=pd.Index(sorted(trials["observer"].unique()), name="observer"))
@@ -48,17 +51,49 @@ def describe_observers(
     table["rt_ms"] = timed.groupby("observer")["rt_ms"].median()
     table["fast_share"] = (timed["rt_ms"] < FAST_MS).groupby(timed["observer"]).mean()
     passed = table["catch_correct"] / table["catch_trials"]
-    guessing = (table["catch_trials"] >= 2) & (passed < 0.5 * passed.dropna().median())
+    signs = {"always the same answer": table.index.to_series().isin(_constant(trials))}
     if len(scored):
         table = table.join(_performance(scored))
-        guessing |= table.pop("at_chance").eq(True)
-    if gold is not None and len(gold):
-        table = table.join(gold)
-        guessing |= table.pop("fail_gold").eq(True)
-    table["guessing"] = guessing
+        signs["no better than guessing"] = table.pop("at_chance").eq(True)
     hasty = (table["fast_share"] > 0.2) | (table["rt_ms"] < 0.4 * table["rt_ms"].dropna().median())
-    table["rushing"] = hasty & (table["trials"] >= _MIN_TRIALS)
+    if records is None:
+        is_low = passed < 0.5 * passed.dropna().median()
+        signs["misses catch trials"] = is_low & (table["catch_trials"] >= 2)
+    else:
+        table = table.join(records)
+        signs["answers do not follow the files"] = table.pop("careless").eq(True)
+        hasty &= ~table.pop("careful").eq(True)
+    found = pd.DataFrame(signs)
+    table["guessing"] = found.any(axis=1)
+    table["rushing"] = found["very fast"] = hasty & (table["trials"] >= _MIN_TRIALS)
+    table["flags"] = ["; ".join(found.columns[row]) for row in found.to_numpy()]
     return table.reset_index()
+
+
+def _constant(trials: pd.DataFrame) -> list[str]:
+    """Return who gave one answer to each question throughout, where others did not.
+
+    At least four of their answers, and a fifth, differ from most others' or else from the truth.
+    """
+    rows = trials[trials["response"] != ""]
+    if "picks_image" in rows and rows["picks_image"].any():
+        places = rows.groupby("observer")["position"]
+        is_fixed = (places.nunique() == 1) & (places.count() >= _SAME_PLACE_TRIALS)
+        return list(is_fixed.index[is_fixed])
+    if "question" not in rows:
+        rows = rows.assign(question="")
+    variety = rows.groupby(["observer", "question"])["response"].nunique().groupby("observer").max()
+    is_suspect = rows["observer"].isin(variety.index[variety == 1])
+    own, keys = rows[is_suspect], ["question", "image"]
+    if own.empty:
+        return []
+    usual = rows[~is_suspect].value_counts([*keys, "response"]).reset_index().drop_duplicates(keys)
+    expected = (
+        own[keys].merge(usual, how="left")["response"].set_axis(own.index).fillna(own["truth"])
+    )
+    differs = (own["response"] != expected)[expected != ""].groupby(own["observer"])
+    is_constant = (differs.sum() >= 4) & (differs.mean() >= 0.2) & (differs.size() >= _MIN_TRIALS)
+    return list(is_constant.index[is_constant])
 
 
 def _performance(scored: pd.DataFrame) -> pd.DataFrame:

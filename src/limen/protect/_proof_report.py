@@ -175,7 +175,7 @@ def _stored_trials(folder: Path, design: Proof, scratch: Path) -> Iterator[Path]
             with open_database(study, read_study_id(study), None) as database:
                 for collected in list_collected(database, pilot=False):
                     file = scratch / f"{plan.name}-{collected.design_id}.csv"
-                    write_trials(database, collected.design_id, file, anonymous=True)
+                    write_trials(database, collected.design_id, file)
                     yield file
 
 

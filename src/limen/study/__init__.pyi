@@ -1,3 +1,5 @@
+from ._design.invitations import INVITATIONS_FILE as INVITATIONS_FILE
+from ._design.invitations import invite as invite
 from ._design.sources import gather_sources as gather_sources
 from ._design.study import STUDY_FILE as STUDY_FILE
 from ._design.study import load_study as load_study
@@ -8,6 +10,7 @@ from ._folder import NewStudy as NewStudy
 from ._folder import fill_study as fill_study
 from ._folder import new_study_from_table as new_study_from_table
 from ._folder import staged_study as staged_study
+from ._folder import withdraw_from_study as withdraw_from_study
 from ._monitoring.pilot import PilotFinding as PilotFinding
 from ._monitoring.pilot import read_pilot as read_pilot
 from ._monitoring.precision import StaircaseNeeds as StaircaseNeeds
@@ -20,7 +23,10 @@ from ._storage.database import SQLITE_FILE as SQLITE_FILE
 from ._storage.database import Database as Database
 from ._storage.database import open_database as open_database
 from ._storage.export import choose_collected as choose_collected
+from ._storage.export import consent_table as consent_table
 from ._storage.export import list_collected as list_collected
+from ._storage.export import payment_table as payment_table
+from ._storage.export import version_name as version_name
 from ._storage.export import write_trials as write_trials
 from ._storage.store import DeletedParticipant as DeletedParticipant
 from ._storage.store import delete_sessions as delete_sessions

@@ -1,6 +1,6 @@
-"""Making a study's folder appear whole, and never over answers."""
+"""Making a study's folder appear whole and never over answers, and taking files out of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,17 @@ from typing import Any
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import PathLike, staged_folder
+from limen.io import PathLike, read_table, sha256_file, staged_folder
 from limen.study._design.create import write_study
-from limen.study._design.study import warn_if_cut_short, warn_if_levels_repeat
-from limen.study._server.serve import TOKEN_FILE
-from limen.study._storage.database import ELSEWHERE_FILE, SQLITE_FILE, open_database
-from limen.study._storage.versions import has_answers
+from limen.study._design.settings import read_document
+from limen.study._design.stimuli import read_stimuli
+from limen.study._design.study import STUDY_FILE, warn_if_cut_short
+from limen.study._design.withdrawn import WITHDRAWN_FILE, add_withdrawn, read_withdrawn
+from limen.study._server.serve import TOKEN_FILE, has_own_answers
+from limen.study._storage.database import ELSEWHERE_FILE, SQLITE_FILE
+
+# Stands for the hash of a file that was gone before it was withdrawn.
+_LOST = "lost"
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def new_study_from_table(
 
     `table` has `image`, the name that the export will use, and `files` gives each name's path.
     It may have `truth` (in a line-up, the person), `role` (main, practice, catch or control,
-    gallery), `pair` (two rows with the same value are shown together) and any conditions.
+    gallery, example), `pair` (two rows with the same value are shown together) and any conditions.
     """
     if "image" not in table or table.empty:
         raise InputError("The table of stimuli needs a column named 'image', and some rows.")
@@ -76,7 +81,7 @@ def staged_study(out: PathLike, *, force: bool, inputs: list[PathLike]) -> Itera
     """Like `staged_folder`, but not even `force` replaces a study that has answers."""
     folder = Path(out)
     has_file = (folder / SQLITE_FILE).is_file()
-    # A token without a database is what serving with --database used to leave.
+    # In the first release, serving with --database left a token and nothing else.
     if force and (
         (folder / ELSEWHERE_FILE).exists() or ((folder / TOKEN_FILE).exists() and not has_file)
     ):
@@ -84,11 +89,10 @@ def staged_study(out: PathLike, *, force: bool, inputs: list[PathLike]) -> Itera
             f"{out}: this study was served with --database, and its answers there need this "
             "design. Choose another --out."
         )
-    if force and has_file:
-        with open_database(folder, None, None) as database, database.reading() as connection:
-            if has_answers(connection):
-                raise InputError(f"{out}: this study has answers. Choose another --out.")
-    leftovers = [TOKEN_FILE, *(SQLITE_FILE + suffix for suffix in ("", "-wal", "-shm"))]
+    if force and has_own_answers(folder):
+        raise InputError(f"{out}: this study has answers. Choose another --out.")
+    database = [SQLITE_FILE + suffix for suffix in ("", "-wal", "-shm")]
+    leftovers = [TOKEN_FILE, WITHDRAWN_FILE, *database]
     with staged_folder(out, force=force, inputs=inputs, replaces=leftovers) as stage:
         yield stage
 
@@ -107,7 +111,43 @@ def fill_study(
         stage, paradigm, table, files, settings=settings, target=target, jobs=jobs
     )
     warn_if_cut_short(study)
-    warn_if_levels_repeat(study)
     sizes = len(study.stimuli), len(study.by_role["main"]), study.main_trials
     asked = " ".join(question.text for question in study.settings.questions)
     return NewStudy(Path(out), paradigm, asked or study.settings.question, *sizes, left_out)
+
+
+def withdraw_from_study(study: PathLike, images: Sequence[str]) -> list[str]:
+    """Delete files from a study, which may be running. Every answer that was given stays.
+
+    Parameters
+    ----------
+    study : folder
+        The study's folder.
+    images : sequence of str
+        The files, by their names in the export. Those that the study does not hold are ignored.
+
+    Returns
+    -------
+    list of str
+        Those of them that it held, now or before an earlier withdrawal.
+    """
+    folder, names = Path(study), set(images)
+    earlier = read_withdrawn(folder)
+    # A row that was withdrawn is checked by its name alone, so none of these need exist.
+    table = read_table(folder / "stimuli.csv", required=["image", "file"])
+    held = [
+        row for row in read_stimuli(folder / "stimuli.csv", {*table["file"]}) if row.image in names
+    ]
+    if not held:
+        return []
+    if read_document(folder / STUDY_FILE).get("staircases"):
+        raise InputError(f"{study}: a staircase cannot skip a trial. Make the study again.")
+    paths = [folder / "stimuli" / row.file for row in held]
+    # The list comes first, so that a server never misses a file without knowing why.
+    add_withdrawn(
+        folder,
+        {p.name: sha256_file(p) if p.exists() else _LOST for p in paths if p.name not in earlier},
+    )
+    for path in paths:
+        path.unlink(missing_ok=True)
+    return [row.image for row in held]

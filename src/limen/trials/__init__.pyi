@@ -15,6 +15,7 @@ from ._labellers.questions import NONE as NONE
 from ._labellers.questions import UNNAMED as UNNAMED
 from ._labellers.questions import Asked as Asked
 from ._labellers.questions import Question as Question
+from ._labellers.questions import choice_mistake as choice_mistake
 from ._labellers.questions import choose_questions as choose_questions
 from ._labellers.questions import name_questions as name_questions
 from ._labellers.questions import read_questions as read_questions

@@ -20,6 +20,7 @@ __all__ = [
     "export_missed",
     "export_study",
     "get_models",
+    "invite_to_study",
     "list_models",
     "make_branches",
     "make_degraded",
@@ -42,5 +43,6 @@ __all__ = [
     "train",
     "train_detector",
     "withdraw",
+    "withdraw_from_study",
     "write_summary",
 ]  # fmt: skip

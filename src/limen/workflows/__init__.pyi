@@ -26,9 +26,11 @@ from ._measure.stimuli import make_scrambled as make_scrambled
 from ._measure.study import analyse_pilot as analyse_pilot
 from ._measure.study import delete_participant as delete_participant
 from ._measure.study import export_study as export_study
+from ._measure.study import invite_to_study as invite_to_study
 from ._measure.study import new_study as new_study
 from ._measure.study import rehearse_study as rehearse_study
 from ._measure.study import serve_study as serve_study
+from ._measure.study import withdraw_from_study as withdraw_from_study
 from ._models import add_models as add_models
 from ._models import get_models as get_models
 from ._models import list_models as list_models

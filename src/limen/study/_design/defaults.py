@@ -48,7 +48,16 @@ def default_settings(
         settings |= {"answers.cannot_tell": False, "trials.present_share": 0.5, "trials.blocks": 1}
         varied = [each.get("varies", DURATION) for each in staircases if isinstance(each, dict)]
         is_timed |= DURATION in varied
-    return {"consent": _CONSENT + _FLASH_WARNING * is_timed, **settings, **stated}
+    elif _has_several_levels(stimuli):
+        # Whoever has seen a picture clearly would recognise it when it is degraded.
+        settings["trials.distinct"] = "source"
+    return {"consent": _CONSENT + _FLASH_WARNING if is_timed else _CONSENT, **settings, **stated}
+
+
+def _has_several_levels(stimuli: Sequence[Stimulus]) -> bool:
+    rows = [row.conditions for row in stimuli]
+    versions = {(row["source"], row.get("level")) for row in rows if row.get("source")}
+    return len(versions) > len(dict(versions))
 
 
 def _present_class(classes: Counter[str], stated: Mapping[str, Any]) -> str:
@@ -187,7 +196,8 @@ def _label(
         **asked,
         "answers.cannot_tell": True,
         "display.fixation_ms": 0,
-        "trials.practice": 3 if classes else 0,
+        "display.size_px": 480,
+        "trials.practice": 3 if any(row.truth and row.role == "main" for row in stimuli) else 0,
         "collection.judgments": 5,
     }
 

@@ -41,7 +41,13 @@ def build_items(settings: Settings, stimuli: Sequence[Stimulus]) -> list[Item]:
     """Return every item of a study, the same each time for the same settings and stimuli."""
     if settings.paradigm != "line-up" and any(row.role == "gallery" for row in stimuli):
         raise DesignMistake("paradigm: stimuli.csv has gallery rows, which only a line-up uses.")
+    if settings.paradigm != "label" and any(row.role == "example" for row in stimuli):
+        raise DesignMistake(
+            "paradigm: stimuli.csv has example rows, which only a label study uses."
+        )
     items = list(_BUILDERS[settings.paradigm](settings, stimuli))
+    if bare := next((item for item in items if item.role == "example" and not item.truth), None):
+        raise DesignMistake(f"truth: the example {stimuli[bare.subject].image} has no answer.")
     if not any(item.role == "main" for item in items):
         raise DesignMistake("paradigm: stimuli.csv leaves nothing to judge in the main trials.")
     return items
@@ -121,9 +127,8 @@ def _forced_choice(settings: Settings, stimuli: Sequence[Stimulus]) -> Iterator[
         if is_present(settings, stimulus):
             found = len(pools.get(match_key(settings, stimulus), ()))
             if found < needed:
-                alike = f" with its {', '.join(settings.trials.match)}" * bool(
-                    settings.trials.match
-                )
+                shared = ", ".join(settings.trials.match)
+                alike = f" with its {shared}" if shared else ""
                 raise DesignMistake(
                     f"answers.alternatives: {stimulus.image} needs {needed} distractors{alike}, "
                     f"and there are {found}."

@@ -10,6 +10,8 @@ from limen.trials import CANNOT_TELL
 
 #: The item of a trial that its policy has yet to choose.
 OPEN = -1
+#: How many items are looked through for each one wanted, where several may share a source.
+MOST_LEVELS = 50
 
 
 class Claim(NamedTuple):
@@ -24,7 +26,8 @@ class Trial(NamedTuple):
 
     `shown` numbers the stimuli on the screen, a line-up's probe first. `answers` are the possible
     responses in the order shown. A `claimed` trial counts towards its item's judgments.
-    Each of a study's `questions` is a trial of its own, which names it, and may take `several`.
+    Each of a study's `questions` is a trial of its own, which names it, and may take `several`
+    answers or a `text`.
     A `staircase` names itself, and the `level` that it chose.
     """
 
@@ -41,17 +44,18 @@ class Trial(NamedTuple):
     several: bool = False
     staircase: str = ""
     level: float = 0.0
+    text: bool = False
 
 
 def choose_claims(
     study: Study, stratum: int, least_judged: Iterable[Claim], seen: set[str]
 ) -> list[Claim]:
     """Take a stratum's quota from the front, skipping values of `trials.distinct` already seen."""
-    column, claims = study.settings.trials.distinct, list[Claim]()
+    claims = list[Claim]()
     for claim in least_judged:
         if len(claims) == study.quotas[stratum]:
             break
-        value = study.stimuli[study.items[claim.item].subject].conditions.get(column)
+        value = study.distinct_value(claim.item)
         if stratum != CATCH_STRATUM and value:
             if value in seen:
                 continue
@@ -60,12 +64,19 @@ def choose_claims(
     return claims
 
 
-def plan_session(study: Study, claims: Sequence[Claim], rng: random.Random) -> list[Trial]:
-    """Return practice, and then blocks that share the strata and the catch trials evenly."""
+def plan_session(
+    study: Study, claims: Sequence[Claim], rng: random.Random, met: Set[int] = frozenset()
+) -> list[Trial]:
+    """Return practice, and then blocks that share the strata and the catch trials evenly.
+
+    A labeller who asks for more has `met` some items, and needs no more practice.
+    """
     settings, durations = study.settings.trials, study.durations
-    borrowed = _borrow(study, {claim.item for claim in claims}, rng)
+    gone = study.withdrawn_items()
+    borrowed = _borrow(study, {claim.item for claim in claims} | met | gone, rng)
     marked = study.by_role["practice"]
     practice = rng.sample(marked, study.practice_trials) if marked else borrowed["practice"]
+    practice = [] if met else [item for item in practice if item not in gone]
 
     # An item takes the durations in turn, so that each gets its share of the judgments.
     turns = [(item, durations[(item + earlier) % len(durations)]) for item, earlier in claims]
@@ -87,17 +98,21 @@ def plan_session(study: Study, claims: Sequence[Claim], rng: random.Random) -> l
         for item, phase, duration, claimed in share:
             duration = settings.catch_duration_ms if phase == "catch" else duration
             plan.append(dealer.deal(item, phase, block + 1, duration, claimed))
-    return [asked for trial in plan for asked in _each_question(study, trial)]
+    return [asked for trial in plan for asked in each_question(study, trial)]
 
 
-def _each_question(study: Study, trial: Trial) -> list[Trial]:
+def each_question(study: Study, trial: Trial) -> list[Trial]:
+    """Return a trial for each of the study's questions about what `trial` shows."""
     asked = zip(study.settings.questions, study.items[trial.item].truths, strict=True)
     return [
         trial._replace(
             truth=truth,
-            answers=[*question.choices, *trial.answers],
+            answers=trial.answers
+            if question.kind == "text"
+            else [*question.choices, *trial.answers],
             question=question.name,
             several=question.kind == "several",
+            text=question.kind == "text",
         )
         for question, truth in asked
     ] or [trial]
@@ -106,8 +121,13 @@ def _each_question(study: Study, trial: Trial) -> list[Trial]:
 def _borrow(study: Study, taken: set[int], rng: random.Random) -> dict[str, list[int]]:
     """Pick unused main items: for catch trials only, and for practice first, with known answers."""
     pool, spare = study.by_role["main"], study.spare
-    drawn = rng.sample(pool, min(len(pool), len(taken) + 20 * sum(spare.values())))
-    free = sorted((n for n in drawn if n not in taken), key=lambda n: not study.items[n].truth)
+    if not any(spare.values()):
+        return {"catch": [], "practice": []}
+    seen = {study.distinct_value(number) or number for number in taken}
+    drawn = rng.sample(pool, min(len(pool), MOST_LEVELS * (len(taken) + 20 * sum(spare.values()))))
+    unseen = {study.distinct_value(number) or number: number for number in drawn}
+    free = [number for value, number in unseen.items() if value not in seen]
+    free.sort(key=lambda number: not study.items[number].truth)
     catch = [n for n in free[: spare["catch"]] if study.items[n].truth]
     practice = free[len(catch) :][: spare["practice"]]
     return {"catch": catch, "practice": practice}
@@ -125,11 +145,12 @@ class Dealer:
         if study.chooses_stimulus:
             options = list(item.options) or [item.subject, *self._distractors(item.subject)]
             self._rng.shuffle(options)
-            shown = [item.subject] * (study.settings.paradigm == "line-up") + options
+            shown = [item.subject, *options] if study.settings.paradigm == "line-up" else options
             answers = [study.stimuli[option].image for option in options]
         else:
             shown, answers = [item.subject], list(study.settings.answers.choices)
-        answers += [CANNOT_TELL] * study.settings.answers.cannot_tell
+        if study.settings.answers.cannot_tell:
+            answers.append(CANNOT_TELL)
         image = study.stimuli[item.subject].image
         return Trial(number, phase, block, duration, image, item.truth, shown, answers, claimed)
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from limen.study._design.settings import Question, Settings
+from limen.errors import InputError
+from limen.study._design.settings import Settings
 from limen.study._design.stimuli import Stimulus
-from limen.trials import CANNOT_TELL, join_alternatives, split_alternatives
-
-#: The response to a question of the kind `several` when nothing is ticked.
-NOTHING = "none"
+from limen.trials import CANNOT_TELL, NONE, Question, choice_mistake, join_alternatives
 
 
 def truth_column(question: Question) -> str:
@@ -16,7 +14,7 @@ def truth_column(question: Question) -> str:
 
 def join_ticked(choices: Sequence[str], ticked: Iterable[int]) -> str:
     """Return the response for these positions, which is the same in whatever order they came."""
-    return join_alternatives(choices[position] for position in sorted(set(ticked))) or NOTHING
+    return join_alternatives(choices[position] for position in sorted(set(ticked))) or NONE
 
 
 def right_answer(question: Question, stimulus: Stimulus) -> str | None:
@@ -24,24 +22,17 @@ def right_answer(question: Question, stimulus: Stimulus) -> str | None:
     cell = stimulus.conditions.get(truth_column(question), stimulus.truth)
     if not cell:
         return ""
-    if question.kind == "several" and cell.casefold() == NOTHING:
-        return NOTHING
-    places = {choice.casefold(): place for place, choice in enumerate(question.choices)}
-    names = split_alternatives(cell) if question.kind == "several" else [cell]
-    ticked = [places.get(name.strip().casefold(), -1) for name in names]
-    if -1 in ticked:
+    try:
+        spelt = question.spelt(cell)
+    except InputError:
         return None
-    is_several = question.kind == "several"
-    return join_ticked(question.choices, ticked) if is_several else question.choices[ticked[0]]
+    return "" if spelt == CANNOT_TELL else spelt
 
 
-def choice_mistakes(key: str, choices: Sequence[str], captions: Sequence[str]) -> Iterator[str]:
-    """Check the choices of one question, whose keys in the study file start with `key`."""
-    folded = [choice.casefold() for choice in choices]
+def caption_mistakes(key: str, choices: Sequence[str], captions: Sequence[str]) -> Iterator[str]:
+    """Check the captions of one question, whose keys in the study file start with `key`."""
     if captions and len(captions) != len(choices):
         yield f"{key}.captions: {len(captions)} for {len(choices)} choices."
-    if CANNOT_TELL in folded:
-        yield f"{key}.choices: leave out '{CANNOT_TELL}', and set cannot_tell = true."
 
 
 def swapped_captions(key: str, choices: Sequence[str], captions: Sequence[str]) -> Iterator[str]:
@@ -72,10 +63,12 @@ def question_mistakes(
         return
     for question in questions:
         key = f"questions.{question.name}"
-        yield from choice_mistakes(key, question.choices, question.captions)
+        yield from caption_mistakes(key, question.choices, question.captions)
         yield from swapped_captions(key, question.choices, question.captions)
-        if question.kind == "several" and NOTHING in map(str.casefold, question.choices):
-            yield f"{key}.choices: leave out '{NOTHING}', which is recorded when nothing is ticked."
+        if question.kind == "spans":
+            yield f"{key}.kind: spans need Label Studio or CVAT. See limen label export."
+        elif mistake := choice_mistake(question):
+            yield f"{key}.choices: {mistake}"
         if row := next((row for row in stimuli if right_answer(question, row) is None), None):
             cell = row.conditions.get(truth_column(question), row.truth)
             yield f"{key}.choices: '{cell}', the right answer for {row.image}, is not among them."

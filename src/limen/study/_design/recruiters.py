@@ -1,15 +1,19 @@
 """Recruiters: what each puts in a participant's link, and what it expects back."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from limen.study._design.settings import Recruitment
 
+_log = logging.getLogger(__name__)
+
 _PROLIFIC_RETURN = "https://app.prolific.com/submissions/complete?cc="
-# These arrive as they are when the researcher tries the link, or when a worker only previews it.
-_PLACEHOLDER = re.compile(r"\{\{?%.*|%?SURVEY_CODE%?|ASSIGNMENT_ID_NOT_AVAILABLE", re.DOTALL)
+# These arrive as they are when the researcher tries the link.
+_PLACEHOLDER = re.compile(r"\{\{?%.*|%?SURVEY_CODE%?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,6 @@ class Recruiter:
     parameters: tuple[str, str, str]
     placeholders: tuple[str, ...] = ()
     gives_ids: bool = True
-    #: The sites that may show the study in a frame, and be sent its form.
-    origins: tuple[str, ...] = ()
 
 
 _PROLIFIC = "PROLIFIC_PID", "STUDY_ID", "SESSION_ID"
@@ -28,7 +30,6 @@ RECRUITERS = {
     "": Recruiter(_PROLIFIC, gives_ids=False),
     "prolific": Recruiter(_PROLIFIC, tuple(f"{{{{%{name}%}}}}" for name in _PROLIFIC)),
     "sona": Recruiter(("id", "", ""), ("%SURVEY_CODE%",)),
-    "mturk": Recruiter(("workerId", "hitId", "assignmentId"), origins=("https://*.mturk.com",)),
     "lab": Recruiter(("", "", ""), gives_ids=False),
 }
 
@@ -36,7 +37,7 @@ RECRUITERS = {
 def link_parameters(recruitment: Recruitment) -> dict[str, str]:
     """Return the parameter of the link for each of a session's three ids."""
     person, study, session = RECRUITERS[recruitment.recruiter].parameters
-    # Study files used to state Prolific's whether or not it was meant.
+    # The first release wrote Prolific's into every study file, whatever its recruiter.
     if recruitment.id_parameter not in ("", _PROLIFIC[0]):
         person = recruitment.id_parameter
     return {"recruiter_id": person, "recruiter_study": study, "recruiter_session": session}
@@ -46,7 +47,8 @@ def link_query(recruitment: Recruitment) -> str:
     """Return what the researcher adds to the study's address when giving it to the recruiter."""
     placeholders = RECRUITERS[recruitment.recruiter].placeholders
     pairs = zip(link_parameters(recruitment).values(), placeholders, strict=False)
-    return "?" * bool(placeholders) + "&".join(f"{quote(name)}={value}" for name, value in pairs)
+    query = "&".join(f"{quote(name)}={value}" for name, value in pairs)
+    return f"?{query}" if query else ""
 
 
 def needs_id(recruitment: Recruitment) -> bool:
@@ -57,8 +59,16 @@ def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text))
 
 
-def frame_origins(recruitment: Recruitment) -> list[str]:
-    return recruitment.origins or list(RECRUITERS[recruitment.recruiter].origins)
+def without_mturk(document: dict[str, Any]) -> dict[str, Any]:
+    """Read a study that recruited on Mechanical Turk as one whose link holds a `workerId`."""
+    stated = document.get("recruitment")
+    if not isinstance(stated, dict) or str(stated.get("recruiter")).strip().lower() != "mturk":
+        return document
+    _log.warning("Mechanical Turk has closed. Choose another recruitment.recruiter in study.toml.")
+    kept = {key: value for key, value in stated.items() if key != "origins"}
+    person = stated.get("id_parameter") or "workerId"
+    plain = {"recruiter": "", "id_parameter": person, "require_id": True}
+    return document | {"recruitment": kept | plain}
 
 
 def return_address(recruitment: Recruitment, recruiter_id: str | None) -> str:
@@ -84,7 +94,5 @@ def recruitment_mistakes(recruitment: Recruitment) -> Iterator[str]:
             "recruitment.redirect: give SONA's client-side completion URL, "
             "which holds experiment_id and credit_token."
         )
-    if name in ("mturk", "lab") and redirect:
-        yield f"recruitment.redirect: with the recruiter '{name}', nobody is sent elsewhere."
-    if name != "mturk" and recruitment.origins:
-        yield "recruitment.origins: only the recruiter 'mturk' shows a study in a frame."
+    if name == "lab" and redirect:
+        yield "recruitment.redirect: with the recruiter 'lab', nobody is sent elsewhere."

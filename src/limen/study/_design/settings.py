@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
 )
 
@@ -33,6 +35,7 @@ from limen.study._design.values import (
     check_unique,
     folded,
 )
+from limen.trials import Question
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
@@ -70,14 +73,20 @@ class Answers(_Section):
     alternatives: int = Field(default=2, ge=2, le=100)
 
 
-class Question(_Section):
-    """One of several questions about each stimulus."""
+@dataclass(frozen=True)
+class CaptionedQuestion(Question):
+    """A question as a study file states it. `captions` are shown in place of the choices."""
 
     name: Column
     text: Name
-    kind: Annotated[Literal["single", "several", "scale"], BeforeValidator(folded)] = "single"
-    choices: Annotated[Choices, Field(min_length=2)]
-    captions: list[Name] = []
+    choices: Choices
+    captions: list[Name] = field(default_factory=list)
+
+
+def _as_question(entry: object) -> CaptionedQuestion:
+    if isinstance(entry, dict) and "kind" in entry:
+        entry = entry | {"kind": folded(entry["kind"])}
+    return TypeAdapter(CaptionedQuestion).validate_python(entry)
 
 
 class Display(_Section):
@@ -134,14 +143,11 @@ class Collection(_Section):
 class Recruitment(_Section):
     """How participants arrive from a recruiter, and return to it."""
 
-    recruiter: Annotated[
-        Literal["", "prolific", "sona", "mturk", "lab"], BeforeValidator(folded)
-    ] = ""
+    recruiter: Annotated[Literal["", "prolific", "sona", "lab"], BeforeValidator(folded)] = ""
     id_parameter: Word = ""
     require_id: bool = False
     completion_code: Word = ""
     redirect: Annotated[Prose, AfterValidator(check_address)] = ""
-    origins: list[Annotated[str, Field(pattern=r"^https?://(\*\.)?[a-z0-9.-]+(:[0-9]+)?$")]] = []
 
 
 class Limits(_Section):
@@ -168,7 +174,11 @@ class Settings(_Section):
     consent: Annotated[Prose, Field(min_length=1)]
     instructions: Prose
     question: Word = ""
-    questions: Annotated[list[Question], Field(max_length=20), AfterValidator(check_names)] = []
+    questions: Annotated[
+        list[Annotated[CaptionedQuestion, BeforeValidator(_as_question)]],
+        Field(max_length=20),
+        AfterValidator(check_names),
+    ] = []
     debrief: Prose = ""
     answers: Answers = Answers()
     display: Display = Display()
@@ -191,7 +201,10 @@ class Settings(_Section):
         return keys
 
 
-_REPEATED: dict[str, type[_Section]] = {"questions": Question, "staircases": StaircaseSettings}
+_REPEATED = {
+    "questions": [each.name for each in fields(CaptionedQuestion)],
+    "staircases": list(StaircaseSettings.model_fields),
+}
 
 
 def changed_keys(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -239,10 +252,10 @@ def mistakes_error(source: str, mistakes: list[str]) -> InputError:
 
 def _all_keys() -> list[str]:
     keys = []
-    for name, field in Settings.model_fields.items():
-        inner = type(field.default).model_fields if isinstance(field.default, _Section) else ()
+    for name, info in Settings.model_fields.items():
+        inner = type(info.default).model_fields if isinstance(info.default, _Section) else ()
         keys += [name, *(f"{name}.{key}" for key in inner)]
-    return keys + [f"{name}.{key}" for name, kind in _REPEATED.items() for key in kind.model_fields]
+    return keys + [f"{name}.{key}" for name, inner in _REPEATED.items() for key in inner]
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
@@ -253,7 +266,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
         return f"{key}: this is a section. Write [{key}], with its keys on the lines below."
     if fault["type"] == "missing":
         return f"{key}: this key is missing."
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         known, last = _all_keys(), fault["loc"][-1].lower()
         misplaced = [name for name in known if name.rpartition(".")[2] == last]
         section = key.partition(".")[0]

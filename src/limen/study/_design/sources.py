@@ -66,7 +66,7 @@ def _labelled(paradigm: str, table: pd.DataFrame, target: str | None) -> tuple[p
     if "role" in table and not table["role"].str.casefold().isin(set(ROLES) - {""}).any():
         table = table.rename(columns={"role": "stimulus_role"})
     if target is None:
-        usual = ["person"] * (paradigm == "line-up") + ["truth", "label"]
+        usual = ["person", "truth", "label"] if paradigm == "line-up" else ["truth", "label"]
         target = next((name for name in usual if name in table), None)
     if target is None:
         remedy = f"Name their column with --target; the columns are: {', '.join(table)}."
@@ -79,7 +79,8 @@ def _labelled(paradigm: str, table: pd.DataFrame, target: str | None) -> tuple[p
     if paradigm == "pairs" and table[column].str.fullmatch(r"[-+\d.,]*").all():
         numbers = numeric_column(table, column)
         truths = pd.Series(numbers).map("{:.10g}".format, na_action="ignore").fillna("").to_numpy()
-    table = table.drop(columns=[column] * (column != "image"))
+    if column != "image":
+        table = table.drop(columns=column)
     return table.rename(columns={"truth": "stimulus_truth"}).assign(truth=truths), column
 
 

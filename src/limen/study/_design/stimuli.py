@@ -1,7 +1,7 @@
 """A study's table of stimuli, `stimuli.csv`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ ROLES = {
     "catch": "catch",
     "control": "catch",
     "gallery": "gallery",
+    "example": "example",
 }
 _STORED_NAME = re.compile(r"[\w-]+\.(png|mp4)")
 
@@ -43,11 +44,12 @@ class Stimulus:
         return self.file.endswith(".mp4")
 
 
-def read_stimuli(path: Path) -> list[Stimulus]:
+def read_stimuli(path: Path, withdrawn: Container[str] = ()) -> list[Stimulus]:
     """Read the table, and check that each row names a file of the study's own."""
     table = read_table(path, required=["image", "file"])
     for line, name in table["file"].items():
-        if not _STORED_NAME.fullmatch(name) or not (path.parent / "stimuli" / name).is_file():
+        is_there = name in withdrawn or (path.parent / "stimuli" / name).is_file()
+        if not (_STORED_NAME.fullmatch(name) and is_there):
             raise InputError(
                 f"{path}, line {line}: '{name}' is no PNG or MP4 file in the stimuli folder."
             )
@@ -67,7 +69,7 @@ def stimuli_of(table: pd.DataFrame, *, source: str) -> list[Stimulus]:
         if role not in ROLES:
             raise InputError(
                 f"{source}, line {line}: '{role}' is not a role. "
-                "Use main, practice, catch, control or gallery, or rename the column."
+                "Use main, practice, catch, control, gallery or example, or rename the column."
             )
         if not row["image"] or row["image"] in stimuli:
             raise InputError(f"{source}, line {line}: the image's name is empty or repeated.")

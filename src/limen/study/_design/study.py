@@ -15,12 +15,12 @@ from limen.io import PathLike, sha256_file
 from limen.study._design.items import DesignMistake, Item, build_items, distractor_pools
 from limen.study._design.levels import Pools, build_pools, staircase_durations, staircase_mistakes
 from limen.study._design.questions import (
-    choice_mistakes,
+    caption_mistakes,
     question_mistakes,
     swapped_captions,
     truth_column,
 )
-from limen.study._design.recruiters import recruitment_mistakes
+from limen.study._design.recruiters import recruitment_mistakes, without_mturk
 from limen.study._design.settings import (
     DURATION,
     MAX_SESSION_TRIALS,
@@ -31,6 +31,8 @@ from limen.study._design.settings import (
     read_document,
 )
 from limen.study._design.stimuli import Stimulus, read_stimuli
+from limen.study._design.withdrawn import read_withdrawn
+from limen.trials import CANNOT_TELL
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +40,10 @@ STUDY_FILE = "study.toml"
 # Main items lie in strata 0 and 1. Rows marked as catch trials are spread evenly too.
 CATCH_STRATUM = 2
 _DEFAULT_KEYS = "1234567890qwertyuiopasdfghjklzxcvbnm"
+
+
+class StimulusChanged(Exception):
+    """A stimulus's file is no longer the one in the design."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,20 @@ class Study:
     stimuli: Sequence[Stimulus]
     items: Sequence[Item]
     pilot: bool = False
+    stimuli_folder: str = "stimuli"
+
+    @cached_property
+    def is_labelling(self) -> bool:
+        """Whether people label at their own pace, and may change their answers."""
+        display, paradigm = self.settings.display, self.settings.paradigm
+        times = *self.durations, display.fixation_ms, display.deadline_ms
+        if any(times) or self.settings.trials.catch_duration_ms:
+            return False
+        if display.size_deg or self.staircases:
+            return False
+        return paradigm == "label" or (
+            paradigm == "pairs" and not any(item.truth for item in self.items)
+        )
 
     @property
     def chooses_stimulus(self) -> bool:
@@ -79,12 +99,8 @@ class Study:
             return min(len(question.choices) for question in questions)
         return answers.alternatives if self.chooses_stimulus else len(answers.choices)
 
-    @property
-    def keys(self) -> list[str]:
-        return self.keys_for(self.n_answers)
-
     def keys_for(self, n_answers: int) -> list[str]:
-        """One key for each answer in the order shown, and last the key for "cannot tell"."""
+        """In a timed study: a key for each answer in the order shown, then for "cannot tell"."""
         answers = self.settings.answers
         keys = answers.keys or list(_DEFAULT_KEYS[:n_answers].ljust(n_answers))
         if answers.cannot_tell and len(keys) == n_answers:
@@ -102,8 +118,8 @@ class Study:
 
     @cached_property
     def by_role(self) -> dict[str, list[int]]:
-        """The numbers of the main, practice and catch items."""
-        numbers: dict[str, list[int]] = {"main": [], "practice": [], "catch": []}
+        """The numbers of the main, practice, catch and example items."""
+        numbers: dict[str, list[int]] = {"main": [], "practice": [], "catch": [], "example": []}
         for number, item in enumerate(self.items):
             numbers[item.role].append(number)
         return numbers
@@ -112,12 +128,21 @@ class Study:
     def distractors(self) -> dict[tuple[str, ...], list[int]]:
         return distractor_pools(self.settings, self.stimuli)
 
+    def distinct_value(self, item: int) -> str:
+        """Return an item's value of `trials.distinct`, or nothing if any number may be met."""
+        conditions = self.stimuli[self.items[item].subject].conditions
+        return conditions.get(self.settings.trials.distinct, "")
+
+    @cached_property
+    def _n_distinct(self) -> int:
+        return len({self.distinct_value(number) or number for number in self.by_role["main"]})
+
     @cached_property
     def spare(self) -> dict[str, int]:
         """How many practice and catch trials borrow a main item that the session does not use."""
         trials = self.settings.trials
         asked = {"practice": trials.practice, "catch": trials.catch}
-        room = len(self.by_role["main"]) // 6
+        room = self._n_distinct // 6
         return {role: 0 if self.by_role[role] else min(n, room) for role, n in asked.items()}
 
     @cached_property
@@ -128,10 +153,7 @@ class Study:
         if self.staircases:
             return catch
         sizes = Counter(self.items[number].stratum for number in self.by_role["main"])
-        total = min(trials.blocks * trials.per_block, sizes.total() - sum(self.spare.values()))
-        if trials.distinct:
-            subjects = (self.stimuli[self.items[number].subject] for number in self.by_role["main"])
-            total = min(total, len({r.conditions[trials.distinct] or r.file for r in subjects}))
+        total = min(trials.blocks * trials.per_block, self._n_distinct - sum(self.spare.values()))
         if len(sizes) == 1:
             quotas = dict.fromkeys(sizes, total)
         else:
@@ -152,19 +174,40 @@ class Study:
         return marked + self.spare["practice"]
 
     def path_of(self, stimulus: int) -> Path:
-        return self.folder / "stimuli" / self.stimuli[stimulus].file
+        return self.folder / self.stimuli_folder / self.stimuli[stimulus].file
 
     @cached_property
     def digests(self) -> list[str]:
         """Each stimulus's SHA-256, as it was when the design was recorded."""
-        return [sha256_file(self.path_of(number)) for number in range(len(self.stimuli))]
+        gone = read_withdrawn(self.folder)
+        return [
+            gone.get(row.file) or sha256_file(self.path_of(number))
+            for number, row in enumerate(self.stimuli)
+        ]
+
+    def withdrawn_stimuli(self) -> set[int]:
+        """Return those that must no longer be shown. More may join them at any moment."""
+        gone = read_withdrawn(self.folder)
+        return {self._numbers[file] for file in gone if file in self._numbers}
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {row.file: number for number, row in enumerate(self.stimuli)}
+
+    def withdrawn_items(self) -> set[int]:
+        """Return the items that would show a withdrawn stimulus."""
+        if not (gone := self.withdrawn_stimuli()):
+            return set()
+        shown = ((item.subject, *item.options) for item in self.items)
+        return {number for number, stimuli in enumerate(shown) if not gone.isdisjoint(stimuli)}
 
     def read_stimulus(self, stimulus: int) -> bytes:
         """Return a stimulus's bytes, unless they are no longer those of the design."""
-        content = self.path_of(stimulus).read_bytes()
+        path = self.path_of(stimulus)
+        content = path.read_bytes() if path.exists() else b""
         if hashlib.sha256(content).hexdigest() != self.digests[stimulus]:
-            raise OSError(
-                f"{self.path_of(stimulus)} has changed since the server started, and is not shown. "
+            raise StimulusChanged(
+                f"{path} has changed since the server started, and is not shown. "
                 "Put the original back, or restart with a new version."
             )
         return content
@@ -204,8 +247,8 @@ def read_study_id(folder: PathLike) -> str:
 def load_study(folder: PathLike, *, pilot: bool = False) -> Study:
     """Read a study folder, or report its mistakes by key."""
     root, path = Path(folder), _study_file(folder)
-    settings = parse_settings(read_document(path), source=str(path))
-    stimuli = read_stimuli(root / "stimuli.csv")
+    settings = parse_settings(without_mturk(read_document(path)), source=str(path))
+    stimuli = read_stimuli(root / "stimuli.csv", read_withdrawn(root))
     return assemble(root, settings, stimuli, source=str(path), pilot=pilot)
 
 
@@ -226,6 +269,8 @@ def assemble(
         study.pools  # noqa: B018  Building them is the check.
     except DesignMistake as mistake:
         raise mistakes_error(source, [str(mistake)]) from None
+    if study.by_role["example"] and not (study.is_labelling or pilot):
+        raise mistakes_error(source, ["display: examples need a study with no times set."])
     return study
 
 
@@ -234,7 +279,9 @@ def _mistakes(study: Study) -> Iterator[str]:
     answers, display, trials = settings.answers, settings.display, settings.trials
     if answers.keys and len(answers.keys) - study.n_answers not in (0, int(answers.cannot_tell)):
         yield f"answers.keys: {len(answers.keys)} keys for {study.n_answers} answers."
-    yield from choice_mistakes("answers", answers.choices, answers.captions)
+    yield from caption_mistakes("answers", answers.choices, answers.captions)
+    if CANNOT_TELL in map(str.casefold, answers.choices):
+        yield f"answers.choices: leave out '{CANNOT_TELL}', and set cannot_tell = true."
     if settings.paradigm == "label":
         yield from swapped_captions("answers", answers.choices, answers.captions)
     yield from recruitment_mistakes(settings.recruitment)
@@ -276,18 +323,6 @@ def _mistakes(study: Study) -> Iterator[str]:
         yield f"{key}.duration_ms: clips play until the answer, and cannot be given a duration."
     if has_clips and trials.catch_duration_ms:
         yield "trials.catch_duration_ms: clips play until the answer, so it must be 0."
-
-
-def warn_if_levels_repeat(study: Study) -> None:
-    """Say so if a participant could see a picture clearly, and later be asked about it degraded."""
-    rows = [row.conditions for row in study.stimuli]
-    versions = {(row["source"], row.get("level")) for row in rows if row.get("source")}
-    is_guarded = study.settings.trials.distinct or study.staircases
-    if len(versions) > len(dict(versions)) and not is_guarded:
-        _log.warning(
-            "A participant can meet one source at several levels, and recognise it. "
-            'To prevent that, set distinct = "source" under [trials].'
-        )
 
 
 def warn_if_cut_short(study: Study) -> None:

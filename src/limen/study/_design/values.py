@@ -1,6 +1,7 @@
 """The kinds of value in a study file, and the slips of typing that each forgives."""
 
 import re
+import unicodedata
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -45,6 +46,13 @@ def _check_column(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError("a name holds only letters, digits, _ and -")
     return name
+
+
+def check_one_line(text: str) -> str:
+    """Refuse control characters. Joiners are no such thing: Persian names and emoji need them."""
+    if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text):
+        raise ValueError("give one line of text, without control characters")
+    return text
 
 
 def check_address(address: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from limen.measure import Estimate
-from limen.stats import wilson_interval
+from limen.study._monitoring.flags import judge_observers
 from limen.study._monitoring.pilot import PilotFinding, read_pilot
 from limen.study._monitoring.scores import count_if
 from limen.study._storage.demand import Standing, rule_of, standings
@@ -17,7 +17,6 @@ from limen.study._storage.schema import session_state, sessions, thresholds, tri
 from limen.study._storage.store import Store
 from limen.trials import CANNOT_TELL
 
-_RUSHED_MS = 200
 _ENOUGH_TRIALS = 20
 _UNUSABLE = {
     "faulty_timing": ~trials.c.timing_ok,
@@ -28,7 +27,11 @@ _UNUSABLE = {
 
 @dataclass(frozen=True)
 class Participant:
-    """One session. A flag asks for a look; it excludes nobody."""
+    """One session. A flag asks for a look; it excludes nobody.
+
+    `accuracy` is on the main trials or, if they have no right answers, on the gold ones. `troubles`
+    are what the person's screen or speed cost the study, and no sign of carelessness.
+    """
 
     observer: str
     recruiter_id: str | None
@@ -36,6 +39,7 @@ class Participant:
     trials: int
     accuracy: float | None
     flags: list[str]
+    troubles: list[str]
     thresholds: dict[str, Estimate]
 
 
@@ -66,7 +70,6 @@ class Progress:
 
 
 def summarise(store: Store) -> Progress:
-    """Count in the database, so that memory grows with sessions and not with trials."""
     study, collection = store.study, store.study.settings.collection
     ours = sessions.c.design_id == store.design_id
     cutoff = store.clock() - 60 * collection.abandon_minutes
@@ -79,25 +82,27 @@ def summarise(store: Store) -> Progress:
         ):
             found[number][name] = Estimate(*ends)
     unjudged = Standing(0, rule_of(collection).further([]))
-    items = [known.get(number, unjudged) for number in study.by_role["main"]]
-    share_done = statistics.fmean(
-        item.judgments / max(item.judgments + item.further, collection.judgments * item.given_up)
+    gone = study.withdrawn_items()
+    items = [known.get(number, unjudged) for number in study.by_role["main"] if number not in gone]
+    shares = [
+        item.judgments / (collection.judgments if item.given_up else item.judgments + item.further)
         for item in items
-    )
+    ]
+    share_done = statistics.fmean(shares or [1.0])
     if study.staircases:
         measured = sum(row.now == "finished" and row.id in found for row in rows)
         share_done = min(1, measured / collection.participants)
 
-    chance, scored = 1 / study.n_answers, sum(row.scored for row in rows)
-    crowd = sum(row.right for row in rows) / scored if scored else 0.0
+    flags = judge_observers(store)["flags"]
     participants = [
         Participant(
             row.observer,
             row.recruiter_id,
             row.now,
             row.n_trials,
-            row.right / row.scored if row.scored else None,
-            list(_flags(row, chance, crowd)),
+            _accuracy(row),
+            [flag for flag in flags.get(row.observer, "").split("; ") if flag],
+            list(_troubles(row)),
             found.get(row.id, {}),
         )
         for row in rows
@@ -122,7 +127,7 @@ def summarise(store: Store) -> Progress:
         given_up=[
             study.stimuli[study.items[number].subject].image
             for number, item in sorted(known.items())
-            if item.given_up
+            if item.given_up and number not in gone
         ],
     )
 
@@ -133,12 +138,9 @@ def _by_session(cutoff: float) -> Any:
         "n_trials": sa.func.count(trials.c.trial),
         "scored": count_if(main & trials.c.correct.is_not(None)),
         "right": count_if(main & trials.c.correct),
-        "catches": count_if(catch & trials.c.truth.is_not(None)),
+        "catches": count_if(catch & trials.c.correct.is_not(None)),
         "caught": count_if(catch & trials.c.correct),
-        "responses": sa.func.count(trials.c.choice),
-        "lowest_choice": sa.func.min(trials.c.choice),
-        "highest_choice": sa.func.max(trials.c.choice),
-        "rushed": count_if(trials.c.rt_ms < _RUSHED_MS),
+        "responses": sa.func.count(trials.c.response),
         "timed": sa.func.count(trials.c.duration_ms),
         "mistimed": count_if(~trials.c.timing_ok),
         "dropped": count_if(trials.c.frames_dropped > 0),
@@ -155,21 +157,14 @@ def _by_session(cutoff: float) -> Any:
     )
 
 
-def _flags(row: Any, chance: float, crowd: float) -> Iterator[str]:
-    missed = row.catches - row.caught
-    if missed >= 2 and missed > row.catches / 4:
-        yield f"missed {missed} of {row.catches} catch trials"
+def _accuracy(row: Any) -> float | None:
+    right, total = (row.right, row.scored) if row.scored else (row.caught, row.catches)
+    return right / total if total else None
+
+
+def _troubles(row: Any) -> Iterator[str]:
     if row.n_trials < _ENOUGH_TRIALS:
         return
-    if row.scored >= _ENOUGH_TRIALS:
-        # Where the task is hard for everybody, chance performance says nothing about a person.
-        low, high = wilson_interval(row.right, row.scored)
-        if low <= chance and high < crowd:
-            yield "no better than guessing"
-    if row.rushed > row.n_trials / 5:
-        yield f"{row.rushed} answers in under {_RUSHED_MS} ms"
-    if row.responses >= _ENOUGH_TRIALS and row.lowest_choice == row.highest_choice:
-        yield "always the same answer"
     if row.responses < 0.8 * row.n_trials:
         yield f"{row.n_trials - row.responses} time-outs"
     if row.mistimed > row.n_trials / 5:

@@ -118,7 +118,7 @@ def rehearse(
             observers, seen.trials, most, minutes, most * minutes / 60, seen.pilot, fewest, needs
         )
         if folder is not None:
-            write_trials(store.database, store.design_id, folder / "trials.csv", anonymous=True)
+            write_trials(store.database, store.design_id, folder / "trials.csv")
             page = render_page(
                 "limen.study", "rehearsal.html", study=study, progress=seen, budget=result
             )

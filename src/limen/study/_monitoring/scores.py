@@ -9,6 +9,7 @@ from limen.study._storage.store import Session, Store
 from limen.trials import CANNOT_TELL
 
 _BINS = 20
+_FEWEST_SCORED = 10
 
 
 def conclude(store: Store, session: Session) -> dict[str, Any]:
@@ -17,13 +18,15 @@ def conclude(store: Store, session: Session) -> dict[str, Any]:
     The score is the share of right answers or, where there are none, of other people's judgments
     of the same items that agree. As on the researcher's page, time-outs and "cannot tell" count
     neither way; `unscored` says how many there were. Staircases hold everyone to one score, so
-    they give none.
+    they give none, and neither do fewer than ten answers that could be compared.
     """
     has_truth = any(item.truth for item in store.study.items if item.role == "main")
     with store.database.reading() as connection:
-        hits, total = connection.execute((_accuracy if has_truth else _agreement)(session)).one()
+        query = _accuracy(session) if has_truth else _agreement(session)
+        hits, total, n_answers = connection.execute(query).one()
         unscored = connection.scalar(_unscored(session))
-    store.finish(session, hits / total if total and not store.study.staircases else None)
+    has_score = n_answers >= _FEWEST_SCORED and not store.study.staircases
+    store.finish(session, hits / total if has_score else None)
     finished = sessions.c.design_id == session.design_id, sessions.c.score.is_not(None)
     with store.database.reading() as connection:
         others = dict(
@@ -49,8 +52,9 @@ def count_if(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
     return sa.func.count(sa.case((condition, 1)))
 
 
-def _accuracy(session: Session) -> sa.Select[Any, Any]:
-    return sa.select(count_if(trials.c.correct), sa.func.count(trials.c.correct)).where(
+def _accuracy(session: Session) -> sa.Select[Any, Any, Any]:
+    scored = sa.func.count(trials.c.correct)
+    return sa.select(count_if(trials.c.correct), scored, scored).where(
         trials.c.session_id == session.id, trials.c.phase == "main"
     )
 
@@ -62,10 +66,10 @@ def _unscored(session: Session) -> sa.Select[Any]:
     )
 
 
-def _agreement(session: Session) -> sa.Select[Any, Any]:
-    theirs = trials.alias()
+def _agreement(session: Session) -> sa.Select[Any, Any, Any]:
+    theirs, compared = trials.alias(), sa.func.count(trials.c.trial.distinct())
     return (
-        sa.select(count_if(theirs.c.response == trials.c.response), sa.func.count())
+        sa.select(count_if(theirs.c.response == trials.c.response), sa.func.count(), compared)
         .select_from(trials)
         .join(theirs, theirs.c.item == trials.c.item)
         .join(sessions, sessions.c.id == theirs.c.session_id)

@@ -107,4 +107,5 @@ def _take_trial(
         answer["ticked"] = [place for place, name in enumerate(choices) if name in ticked]
     client.put(f"api/trials/{number}", json=answer).raise_for_status()
     busy_ms = max(rt_ms, trial.duration_ms + display.mask_ms)
-    return display.fixation_ms + busy_ms + display.gap_ms + _MS_OF_FEEDBACK * (trial.block == 0)
+    feedback_ms = _MS_OF_FEEDBACK if trial.block == 0 else 0
+    return display.fixation_ms + busy_ms + display.gap_ms + feedback_ms

@@ -3,26 +3,35 @@
 import asyncio
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from limen.study._design.plan import Trial
 from limen.study._design.questions import join_ticked
+from limen.study._design.values import check_one_line
 from limen.study._storage.store import Saved, Session, Store
 from limen.trials import CANNOT_TELL, join_alternatives
 
 _LONGEST_MS = 1e10
+LONGEST_TEXT = 200
+# A frame of the slowest screen that can time a stimulus, and the jitter of a browser's clock.
+_SLOWEST_FRAME_MS, _JITTER_MS = 20, 2
 
 
 class Answer(BaseModel):
     """`choice` counts from 0 in the order shown, and is null on a time-out.
 
-    Where several may be chosen they come in `ticked`, and `choice` is only for "cannot tell".
+    Where several may be chosen they come in `ticked`, and what is typed comes in `text`; `choice`
+    is then only for "cannot tell". On the labelling page, each change raises `revision`.
     """
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     choice: int | None = Field(ge=0)
     ticked: list[Annotated[int, Field(ge=0)]] | None = None
+    text: Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(check_one_line)] | None = (
+        None
+    )
+    revision: int = Field(0, ge=0, lt=2**31)
     rt_ms: float | None = Field(None, ge=0, le=_LONGEST_MS)
     input: Literal["key", "mouse", "touch", "pen"] | None = None
     shown_ms: float | None = Field(None, ge=0, le=_LONGEST_MS)
@@ -36,12 +45,18 @@ class Answer(BaseModel):
     repeated: bool = False
 
 
-def fits(answer: Answer, trial: Trial) -> bool:
-    """Tell whether an answer is one of those that the trial offered."""
+def fits(answer: Answer, trial: Trial, *, is_final: bool) -> bool:
+    """Tell whether an answer is one that the trial offered. A final one has no revision."""
+    is_empty = answer.choice is None and answer.ticked is None and answer.text is None
+    if answer.revision and (is_final or is_empty):
+        return False
+    if answer.text is not None:
+        is_alone = answer.choice is None and answer.ticked is None
+        return trial.text and is_alone and bool(answer.text.strip())
     choices = range(len(trial.answers) - (CANNOT_TELL in trial.answers))
     if answer.ticked is not None:
         return trial.several and answer.choice is None and set(answer.ticked) <= set(choices)
-    return answer.choice in (None, *range(len(choices) * trial.several, len(trial.answers)))
+    return answer.choice in (None, *range(len(choices) if trial.several else 0, len(trial.answers)))
 
 
 def trial_row(session: Session, number: int, answer: Answer, now: float) -> dict[str, Any]:
@@ -50,9 +65,11 @@ def trial_row(session: Session, number: int, answer: Answer, now: float) -> dict
     response = None if answer.choice is None else trial.answers[answer.choice]
     if answer.ticked is not None:
         response = join_ticked(trial.answers, answer.ticked)
+    if answer.text is not None:
+        response = answer.text.strip()
     is_judgment = response not in (None, CANNOT_TELL)
     return {
-        **answer.model_dump(exclude={"ticked"}),
+        **answer.model_dump(exclude={"ticked", "text"}),
         "session_id": session.id,
         "trial": number,
         "item": trial.item,
@@ -79,10 +96,14 @@ def _timing_ok(duration_ms: float, answer: Answer) -> bool:
         return True
     if answer.frames_dropped or answer.focus_lost or answer.repeated:
         return False
-    if answer.frames_shown is None or answer.refresh_hz is None:
+    if answer.frames_shown is None or answer.refresh_hz is None or answer.shown_ms is None:
         return False
     # Half a frame, and a little more for the rounding of the refresh rate.
-    return abs(answer.frames_shown - max(1, duration_ms * answer.refresh_hz / 1000)) <= 0.55
+    if abs(answer.frames_shown - max(1, duration_ms * answer.refresh_hz / 1000)) > 0.55:
+        return False
+    # A browser that draws slowly counts the right number of frames, but they are too long.
+    frame_ms = min(1000 / answer.refresh_hz, _SLOWEST_FRAME_MS)
+    return abs(answer.shown_ms - max(duration_ms, frame_ms)) <= frame_ms / 2 + _JITTER_MS
 
 
 class GroupWriter:

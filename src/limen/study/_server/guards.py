@@ -2,53 +2,41 @@
 
 import math
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
 
 from fastapi import HTTPException, Request
+from limits import RateLimitItemPerSecond
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 4096
-_MOST_VISITORS = 50_000
 _TOO_LARGE = f"A request may hold at most {MAX_BODY_BYTES} bytes."
-_SELF, _NONE = "'self'", "'none'"
+_POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
+    b"connect-src 'self'; img-src data: blob:; media-src blob:; base-uri 'none'; "
+    b"form-action 'self'; frame-ancestors 'none'"
+)
 _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"referrer-policy", b"no-referrer"),
     (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", _POLICY),
 ]
 
 
-def _headers(origins: Sequence[str]) -> list[tuple[bytes, bytes]]:
-    """`origins` may put the page in a frame, and be sent a form from it."""
-    policy = (
-        "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
-        "connect-src 'self'; img-src data: blob:; media-src blob:; base-uri 'none'; "
-        f"form-action {' '.join(origins) or _SELF}; frame-ancestors {' '.join(origins) or _NONE}"
-    )
-    return [*_HEADERS, (b"content-security-policy", policy.encode())]
-
-
 class RateLimit:
-    """A token bucket for each visitor. Visitors are known only in memory."""
+    """So many requests of each visitor in so many seconds. Visitors are known only in memory."""
 
-    def __init__(
-        self, per_second: float, *, burst: float, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._rate, self._burst, self._clock = per_second, max(burst, 1), clock
-        self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+    def __init__(self, requests: float, *, seconds: int) -> None:
+        self._allowance = RateLimitItemPerSecond(math.ceil(requests), seconds)
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
-    def spend(self, visitor: Hashable) -> None:
+    def spend(self, visitor: object) -> None:
         """Count a request, or refuse it with status 429."""
-        now = self._clock()
-        tokens, then = self._buckets.pop(visitor, (self._burst, now))
-        tokens = min(self._burst, tokens + (now - then) * self._rate)
-        self._buckets[visitor] = tokens - (tokens >= 1), now
-        if len(self._buckets) > _MOST_VISITORS:
-            self._buckets.popitem(last=False)
-        if tokens < 1:
-            wait = str(math.ceil((1 - tokens) / self._rate))
+        if not self._limiter.hit(self._allowance, str(visitor)):
+            reset = self._limiter.get_window_stats(self._allowance, str(visitor)).reset_time
+            wait = str(max(1, math.ceil(reset - time.time())))
             raise HTTPException(429, "Too many requests.", headers={"Retry-After": wait})
 
 
@@ -61,11 +49,11 @@ def bearer_token(request: Request) -> str:
     return token if scheme.lower() == "bearer" else ""
 
 
-class Envelope:
+class RequestGuard:
     """Middleware that refuses large bodies, declared or not, and adds the protective headers."""
 
-    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
-        self._app, self._usual, self._framed = app, _headers(()), _headers(origins)
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         received = 0
@@ -80,8 +68,7 @@ class Envelope:
 
         async def send_protected(message: Message) -> None:
             if message["type"] == "http.response.start":
-                added = self._framed if scope["path"] == "/" else self._usual
-                message["headers"] = [*message["headers"], *added]
+                message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
         declared = dict(scope.get("headers", ())).get(b"content-length", b"0")

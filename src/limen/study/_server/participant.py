@@ -6,22 +6,22 @@ it only by trial and position, and an answer only by position.
 
 import asyncio
 import re
-from collections import OrderedDict
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
+from cachetools import LRUCache
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from limen.study._design.plan import OPEN, Trial
 from limen.study._design.recruiters import is_placeholder, return_address
+from limen.study._design.values import check_one_line
 from limen.study._monitoring.scores import conclude
 from limen.study._server.answers import Answer, GroupWriter, fits, trial_row
 from limen.study._server.guards import RateLimit, address_of, bearer_token
-from limen.study._server.public import public_settings, public_trial
+from limen.study._server.public import as_sent, for_labellers, public_settings, public_trial
 from limen.study._storage.store import Refusal, Saved, Session, Store
-from limen.trials import split_alternatives
 
 Body = TypeVar("Body", bound=BaseModel)
 Result = TypeVar("Result")
@@ -33,9 +33,7 @@ _CHANGED = "The study has changed since you began. Please reload."
 
 
 def _plain_id(text: str) -> str | None:
-    if not text.isprintable():
-        raise ValueError("an id holds printable characters only")
-    return None if is_placeholder(text) else text.strip() or None
+    return None if is_placeholder(check_one_line(text)) else text.strip() or None
 
 
 RecruiterId = Annotated[str, Field(max_length=200), AfterValidator(_plain_id)]
@@ -59,12 +57,13 @@ class ParticipantRoutes:
         limits = store.study.settings.limits
         rate, arrivals = limits.requests_per_second, limits.new_sessions_per_minute
         self._store, self._study, self._writer = store, store.study, GroupWriter(store)
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
-        self._requests = RateLimit(rate, burst=_BURST_SECONDS * rate)
-        self._arrivals = RateLimit(arrivals / 60, burst=arrivals)
-        self._enquiries = RateLimit(arrivals / 30, burst=2 * arrivals)
+        self._sessions = LRUCache[str, Session](_SESSIONS_KEPT)
+        self._requests = RateLimit(_BURST_SECONDS * rate, seconds=_BURST_SECONDS)
+        self._arrivals = RateLimit(arrivals, seconds=60)
+        self._enquiries = RateLimit(2 * arrivals, seconds=60)
+        self._is_paid_once = store.study.settings.recruitment.recruiter in ("prolific", "sona")
         self._design = public_settings(store)["design"]
-        self._strangers = RateLimit(1, burst=60)
+        self._strangers = RateLimit(60, seconds=60)
 
     def add_to(self, router: APIRouter) -> None:
         router.put("/api/trials/{number:int}")(self.answer)
@@ -73,12 +72,15 @@ class ParticipantRoutes:
         router.put("/api/session")(self.start)
         router.get("/api/session")(self.resume)
         router.post("/api/finish")(self.finish)
+        if self._study.is_labelling:
+            router.get("/api/examples/{number:int}")(self.example)
+            router.post("/api/more")(self.more)
 
     async def admission(self, request: Request) -> Response:
         """Say whether someone could start, before they are asked to consent. Nothing is stored."""
         arrival = await _read(request, Arrival)
         self._enquiries.spend(address_of(request))
-        await _unless_refused(self._store.admit, arrival.recruiter_id)
+        await _unless_refused(self._store.admit, bearer_token(request), arrival.recruiter_id)
         return JSONResponse({"admitted": True})
 
     async def start(self, request: Request) -> Response:
@@ -91,13 +93,34 @@ class ParticipantRoutes:
             raise HTTPException(412, _CHANGED)
         ids = arrival.model_dump(exclude={"design"})
         session = await _unless_refused(self._store.start, token, ids)
-        self._remember(token, session)
+        self._sessions[token] = session
         return await self._describe(token, session)
 
     async def resume(self, request: Request) -> Response:
         """Return the session's trials, and which of them are stored."""
         session = await self._session(request, afresh=True)
         return await self._describe(bearer_token(request), session)
+
+    async def more(self, request: Request) -> Response:
+        """Give a labeller who has finished further files, and return the session as it then is."""
+        session = await self._session(request, afresh=True)
+        self._require_current(session)
+        if self._is_paid_once:
+            raise HTTPException(409, "This study is taken once.")
+        await _unless_refused(self._store.extend, session)
+        return await self.resume(request)
+
+    def _offers_more(self, session: Session) -> bool:
+        met = {trial.item for trial in session.plan if trial.phase == "main"}
+        is_open = session.design_id == self._store.design_id and not self._is_paid_once
+        return self._study.is_labelling and is_open and len(met) < len(self._study.by_role["main"])
+
+    async def example(self, request: Request) -> Response:
+        await self._session(request)
+        examples, number = self._study.by_role["example"], request.path_params["number"]
+        if number >= len(examples):
+            raise HTTPException(404, "No such example.")
+        return await self._content(self._study.items[examples[number]].subject)
 
     async def stimulus(self, request: Request) -> Response:
         """Return a stimulus's bytes. No header says anything about its file."""
@@ -106,25 +129,33 @@ class ParticipantRoutes:
         shown, position = trial.shown, request.path_params["position"]
         if position >= len(shown):
             raise HTTPException(404, "No such stimulus.")
-        content = await asyncio.to_thread(self._study.read_stimulus, shown[position])
-        response = Response(content, media_type=self._study.stimuli[shown[position]].media_type)
+        return await self._content(shown[position])
+
+    async def _content(self, stimulus: int) -> Response:
+        if stimulus in self._study.withdrawn_stimuli():
+            raise HTTPException(404, "This file has been withdrawn.")
+        content = await asyncio.to_thread(self._study.read_stimulus, stimulus)
+        response = Response(content, media_type=self._study.stimuli[stimulus].media_type)
         del response.headers["content-length"]  # Noise makes a larger file than a face does.
         return response
 
     async def answer(self, request: Request) -> Response:
-        """Store an answer unless the trial has one, and reply only when it is committed.
+        """Store an answer or its correction, and reply only when it is committed.
 
-        `stored` is false if another answer came first. `next` is the trial that this one decided.
+        `stored` is false if another answer stands. `next` is the trial that this one decided.
         """
         (session, trial), answer = await self._trial(request), await _read(request, Answer)
         number = request.path_params["number"]
-        if not fits(answer, trial):
+        is_current = session.design_id == self._store.design_id
+        if not fits(answer, trial, is_final=is_current and not self._study.is_labelling):
             raise HTTPException(422, "choice: no such answer.")
         fate = await self._writer.save(trial_row(session, number, answer, self._store.clock()))
         if fate is Saved.NO_SESSION:
             self._sessions.pop(bearer_token(request), None)
             raise HTTPException(401, "No such session.")
         reply = {"stored": fate is Saved.STORED} | _feedback(trial)
+        if withdrawn := self._withdrawn(session):
+            reply["withdrawn"] = withdrawn
         if trial.staircase:
             plan = (await self._reread(request)).plan
             later = (n for n in range(number, len(plan)) if plan[n].staircase == trial.staircase)
@@ -135,17 +166,21 @@ class ParticipantRoutes:
     async def finish(self, request: Request) -> Response:
         """Return the score and the way back to the recruiter, once every trial is stored."""
         session, settings = await self._session(request, afresh=True), self._study.settings
-        if len(await asyncio.to_thread(self._store.answered, session)) < len(session.plan):
+        done = {*await asyncio.to_thread(self._store.answers, session), *self._withdrawn(session)}
+        if len(done) < len(session.plan) and not session.finished:
             raise HTTPException(409, "Some trials have no answer yet.")
         farewell = {
             "completion_code": settings.recruitment.completion_code,
             "redirect": return_address(settings.recruitment, session.recruiter_id),
             "debrief": settings.debrief,
+            "more": self._offers_more(session),
         }
         return JSONResponse(await asyncio.to_thread(conclude, self._store, session) | farewell)
 
     async def _trial(self, request: Request) -> tuple[Session, Trial]:
         session, number = await self._session(request), request.path_params["number"]
+        if number > len(session.plan):
+            session = await self._reread(request)  # Another worker may have added to it.
         if not 1 <= number <= len(session.plan):
             raise HTTPException(404, "No such trial.")
         if session.plan[number - 1].item == OPEN:
@@ -158,7 +193,6 @@ class ParticipantRoutes:
         token = bearer_token(request)
         if session := self._sessions.get(token):
             self._requests.spend(session.id)
-            self._sessions.move_to_end(token)
         return session if session and not afresh else await self._reread(request)
 
     async def _reread(self, request: Request) -> Session:
@@ -170,39 +204,49 @@ class ParticipantRoutes:
             self._sessions.pop(token, None)
             self._strangers.spend(address_of(request))
             raise HTTPException(401, "No such session.")
-        self._remember(token, session)
+        self._sessions[token] = session
         return session
 
-    def _remember(self, token: str, session: Session) -> None:
-        self._sessions[token] = session
-        self._sessions.move_to_end(token)
-        if len(self._sessions) > _SESSIONS_KEPT:
-            self._sessions.popitem(last=False)
+    def _withdrawn(self, session: Session) -> list[int]:
+        """Return the numbers of the trials that are not to be shown, and need no answer."""
+        gone = self._study.withdrawn_stimuli()
+        if not gone or session.design_id != self._store.design_id:
+            return []
+        return [n for n, trial in enumerate(session.plan, 1) if not gone.isdisjoint(trial.shown)]
 
     def _require_current(self, session: Session) -> None:
         if session.design_id != self._store.design_id:
             raise HTTPException(410, _CHANGED)
 
     async def _describe(self, token: str, session: Session) -> Response:
+        known = {"observer": session.observer, "design": self._design, "finished": session.finished}
+        if session.finished and session.design_id != self._store.design_id:
+            # Their trials are of another design, but they may still need their code.
+            return JSONResponse(known | {"trials": [], "answered": [], "withdrawn": []})
         self._require_current(session)
-        answered = await asyncio.to_thread(self._store.answered, session)
+        stored = await asyncio.to_thread(self._store.answers, session)
         if self._store.policy.adapts:
             # An answer on its way may just have filled a trial, so the plan is read after them.
             fresh = await asyncio.to_thread(self._store.find, token)
             session = fresh or session
         trials = [public_trial(self._study, trial) for trial in session.plan]
-        known = {"observer": session.observer, "design": self._design, "finished": session.finished}
-        return JSONResponse(known | {"trials": trials, "answered": answered})
+        known |= {"trials": trials, "answered": list(stored), "withdrawn": self._withdrawn(session)}
+        if self._study.is_labelling:
+            known["answers"] = {
+                number: as_sent(session.plan[number - 1], row.response)
+                | {"rt_ms": row.rt_ms, "revision": row.revision}
+                for number, row in stored.items()
+            }
+            known |= for_labellers(self._study)
+        return JSONResponse(known)
 
 
 def _feedback(trial: Trial) -> dict[str, Any]:
     """Return the right answer of a practice trial, by position."""
     if trial.phase != "practice" or not trial.truth:
         return {}
-    if not trial.several:
-        return {"right_choice": trial.answers.index(trial.truth)}
-    right = split_alternatives(trial.truth)
-    return {"right_ticked": [place for place, name in enumerate(trial.answers) if name in right]}
+    right = as_sent(trial, trial.truth)
+    return {"right_ticked": right["ticked"]} if trial.several else {"right_choice": right["choice"]}
 
 
 async def _unless_refused(action: Callable[..., Result], *arguments: object) -> Result:

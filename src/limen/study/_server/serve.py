@@ -19,9 +19,15 @@ from limen.io import read_text
 from limen.study._design.recruiters import link_query
 from limen.study._design.study import Study, load_study
 from limen.study._server.app import build_app
-from limen.study._storage.database import ELSEWHERE_FILE, Database, database_url, open_database
+from limen.study._storage.database import (
+    ELSEWHERE_FILE,
+    SQLITE_FILE,
+    Database,
+    database_url,
+    open_database,
+)
 from limen.study._storage.store import Store
-from limen.study._storage.versions import register_design
+from limen.study._storage.versions import has_answers, register_design
 
 TOKEN_FILE = "researcher-token.txt"
 _WORKER_SETUP = "LIMEN_STUDY_WORKER"
@@ -61,13 +67,32 @@ class Links:
 @contextmanager
 def open_store(study: Study, url: str | None) -> Iterator[Store]:
     """Yield the store for real participants, after checking the design against earlier answers."""
+    note, own = study.folder / ELSEWHERE_FILE, database_url(study.folder, None)
+    is_elsewhere = database_url(study.folder, url).database != own.database
+    if note.exists() and not is_elsewhere:
+        raise InputError(
+            f"{study.folder}: was served with --database, so give that again. "
+            f"{read_text(note).strip()}. To start afresh here, delete {ELSEWHERE_FILE}."
+        )
+    if is_elsewhere and not note.exists() and has_own_answers(study.folder):
+        raise InputError(
+            f"{study.folder}: its answers are in {SQLITE_FILE}, and a second database would know "
+            "nothing of them. Serve it without --database."
+        )
     with open_database(study.folder, study.settings.id, url, create=True) as database:
         design_id = register_design(database, study)
-        note, own = study.folder / ELSEWHERE_FILE, database_url(study.folder, None).database
-        if database.name != own and not note.exists():
+        if is_elsewhere and not note.exists():
             with suppress(OSError):  # Nobody can overwrite the design in such a folder either.
                 note.write_text(f"This study's answers are in {database.name}\n", encoding="utf-8")
         yield Store(database, study, design_id)
+
+
+def has_own_answers(folder: Path) -> bool:
+    """Tell whether the SQLite file in a study's folder holds any answer."""
+    if not (folder / SQLITE_FILE).is_file():
+        return False
+    with open_database(folder, None, None) as database, database.reading() as connection:
+        return has_answers(connection)
 
 
 def serve(
@@ -94,8 +119,7 @@ def serve(
                 Links(address, f"{address}researcher?token={token}", query and address + query)
             )
             if workers == 1:
-                config = uvicorn.Config(build_app(store, researcher_token=token), **UVICORN_OPTIONS)
-                uvicorn.Server(config).run([listener])
+                run_app(store, token, listener)
                 return
             setup = [str(study.folder), study.pilot, url, store.design_id]
             os.environ[_WORKER_SETUP] = json.dumps(setup)
@@ -106,6 +130,12 @@ def serve(
                 )
             finally:
                 del os.environ[_WORKER_SETUP]
+
+
+def run_app(store: Store, researcher_token: str, listener: socket.socket) -> None:
+    """Serve in this process until interrupted."""
+    config = uvicorn.Config(build_app(store, researcher_token=researcher_token), **UVICORN_OPTIONS)
+    uvicorn.Server(config).run([listener])
 
 
 def worker_app() -> FastAPI:

@@ -59,6 +59,15 @@ class Database:
             return sqlite.insert(table).on_conflict_do_nothing()
         return postgresql.insert(table).on_conflict_do_nothing()
 
+    def insert_newest(self, table: sa.Table, rank: str) -> sa.Insert:
+        """Return an INSERT that replaces a row only by one with a greater value in `rank`."""
+        insert = sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+        return insert.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={c.name: insert.excluded[c.name] for c in table.c if not c.primary_key},
+            where=insert.excluded[rank] > table.c[rank],
+        )
+
     def forget_deleted(self) -> bool:
         """Empty SQLite's log, in which deleted rows linger. Another reader can prevent that."""
         if not self.is_sqlite:

@@ -1,19 +1,21 @@
 """How many more judgments each item needs, and which items a newcomer is therefore given."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
+from itertools import islice
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from limen.measure import StoppingRule
-from limen.study._design.plan import Claim, choose_claims
+from limen.study._design.plan import MOST_LEVELS, Claim, choose_claims
 from limen.study._design.settings import Collection as CollectionSettings
 from limen.study._design.study import CATCH_STRATUM, Study
 from limen.study._storage.schema import designs, items, sessions, trials
 from limen.trials import CANNOT_TELL, split_alternatives
 
 _FEWEST_TO_GIVE_UP = 3
+_IS_SHORT = items.c.claims < items.c.target
 _SET_TARGET = (
     sa.update(items)
     .where(items.c.design_id == sa.bindparam("design"), items.c.number == sa.bindparam("item"))
@@ -119,29 +121,46 @@ def is_wanting(connection: sa.Connection, study: Study, design_id: int) -> bool:
         counted = sessions.c.design_id == design_id, sessions.c.state != "abandoned"
         taken = connection.execute(sa.select(sa.func.count()).where(*counted)).scalar_one()
         return bool(taken < study.settings.collection.participants)
-    main = items.c.design_id == design_id, items.c.stratum != CATCH_STRATUM
-    wanted = sa.select(items.c.number).where(*main, items.c.claims < items.c.target).limit(1)
-    return connection.execute(wanted).first() is not None
+    wanted = items.c.stratum != CATCH_STRATUM, _IS_SHORT
+    return bool(_least_claimed(connection, design_id, 1, study.withdrawn_items(), *wanted))
 
 
-def most_needed(connection: sa.Connection, study: Study, design_id: int) -> list[Claim]:
+def most_needed(
+    connection: sa.Connection, study: Study, design_id: int, met: Set[int] = frozenset()
+) -> list[Claim]:
     """Return a session's items: those short of their target, and the least shown of them first.
 
     Others fill the session up, unless the study stops early and there is anything else to ask.
+    A labeller who asks for more has `met` some items, and gets only new ones that are short.
     """
-    claims, seen = list[Claim](), set[str]()
+    claims, barred = list[Claim](), met | study.withdrawn_items()
+    seen = {study.distinct_value(item) for item in met}
     for stratum, quota in study.quotas.items():
-        room, queue = quota * (50 if study.settings.trials.distinct else 1), list[Claim]()
-        query = (
-            sa.select(items.c.number, items.c.claims)
-            .where(items.c.design_id == design_id, items.c.stratum == stratum)
-            .order_by(items.c.claims, items.c.lot)
-        )
-        if stratum != CATCH_STRATUM:
-            is_short = items.c.claims < items.c.target
-            queue += map(Claim._make, connection.execute(query.where(is_short).limit(room)))
-            query = query.where(~is_short)
-        if len(queue) < room and not (queue and study.settings.collection.lead):
-            queue += map(Claim._make, connection.execute(query.limit(room - len(queue))))
+        room = (quota + len(met)) * MOST_LEVELS if study.settings.trials.distinct else quota
+        within = items.c.stratum == stratum
+        if stratum == CATCH_STRATUM:
+            queue = _least_claimed(connection, design_id, room, barred, within)
+        else:
+            queue = _least_claimed(connection, design_id, room, barred, within, _IS_SHORT)
+            if len(queue) < room and not met and not (queue and study.settings.collection.lead):
+                spare = room - len(queue)
+                queue += _least_claimed(connection, design_id, spare, barred, within, ~_IS_SHORT)
         claims += choose_claims(study, stratum, queue, seen)
     return claims
+
+
+def _least_claimed(
+    connection: sa.Connection,
+    design_id: int,
+    count: int,
+    barred: Set[int],
+    *conditions: sa.ColumnElement[bool],
+) -> list[Claim]:
+    query = (
+        sa.select(items.c.number, items.c.claims)
+        .where(items.c.design_id == design_id, *conditions)
+        .order_by(items.c.claims, items.c.lot)
+        .limit(count + len(barred))
+    )
+    found = map(Claim._make, connection.execute(query).all())
+    return list(islice((claim for claim in found if claim.item not in barred), count))

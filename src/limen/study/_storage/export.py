@@ -13,14 +13,20 @@ from limen.errors import InputError
 from limen.io import write_table
 from limen.study._storage.database import Database
 from limen.study._storage.demand import stored_collection
-from limen.study._storage.schema import designs, session_state, sessions, thresholds, trials
-from limen.trials import COLUMNS
+from limen.study._storage.schema import (
+    consents,
+    designs,
+    session_state,
+    sessions,
+    thresholds,
+    trials,
+)
+from limen.trials import COLUMNS, UNNAMED
 
 _RECRUITER_COLUMNS = ("recruiter_id", "recruiter_study", "recruiter_session")
 _USUAL_COLUMNS = (
     *(name for name in COLUMNS if not name.startswith("question")),
-    *("duration_ms", "block", "repeated", "shown_px", "input", "session_state"),
-    *_RECRUITER_COLUMNS,
+    *("duration_ms", "block", "repeated", "shown_px", "input", "session_state", "consent"),
 )
 _QUESTION_COLUMNS = ("question", "question_kind")
 _THRESHOLD_COLUMNS = ("threshold", "threshold_low", "threshold_high")
@@ -43,6 +49,11 @@ class Collected:
     design_id: int
     version: int
     trials: int
+
+
+def version_name(version: int, *, pilot: bool) -> str:
+    """Return a version as the column `design_version` spells it."""
+    return f"{version}-pilot" if pilot else str(version)
 
 
 def list_collected(database: Database, *, pilot: bool) -> list[Collected]:
@@ -71,9 +82,7 @@ def choose_collected(collected: list[Collected], version: int | None) -> Collect
     return fitting[-1]
 
 
-def trial_tables(
-    database: Database, design_id: int, *, anonymous: bool = False
-) -> Iterator[pd.DataFrame]:
+def trial_tables(database: Database, design_id: int) -> Iterator[pd.DataFrame]:
     """Yield a design's trials in the order of sessions, with each image's conditions last.
 
     No connection is held between tables, so a slow reader holds up nobody.
@@ -84,16 +93,22 @@ def trial_tables(
     constants = {
         "paradigm": design.identity["paradigm"],
         "observer_kind": design.observer_kind,
-        "design_version": f"{design.version}-pilot" if design.pilot else design.version,
+        "design_version": version_name(design.version, pilot=design.pilot),
         "stop_lead": design.stop_lead,
     }
     kinds = {each["name"]: each["kind"] for each in design.identity.get("questions", [])}
-    names = [*_USUAL_COLUMNS, *_QUESTION_COLUMNS * (len(kinds) > 1 or "several" in kinds.values())]
-    names += _STAIRCASE_COLUMNS * (bool(design.identity.get("staircases")) and not design.pilot)
-    names += _ANGLE_COLUMNS * bool(design.identity.get("display.size_deg"))
-    names += ["stop_lead"] * bool(design.stop_lead)
+    names = list(_USUAL_COLUMNS)
+    if design.identity.get("answers.ordinal") and design.identity["paradigm"] == "label":
+        kinds, constants["question"] = {UNNAMED: "scale"}, UNNAMED
+    if len(kinds) > 1 or {*kinds.values()} - {"single"}:
+        names += _QUESTION_COLUMNS
+    if design.identity.get("staircases") and not design.pilot:
+        names += _STAIRCASE_COLUMNS
+    if design.identity.get("display.size_deg"):
+        names += _ANGLE_COLUMNS
+    if design.stop_lead:
+        names.append("stop_lead")
     conditions = _renamed_apart(conditions, names)
-    names = [name for name in names if not (anonymous and name in _RECRUITER_COLUMNS)]
     state = session_state(time.time() - 60 * stored_collection(design).abandon_minutes)
     stored = {**thresholds.c, **sessions.c, **trials.c, "session_state": state}
     source = trials.join(sessions)
@@ -115,9 +130,10 @@ def trial_tables(
             result = connection.execute(query.where(sa.tuple_(*key) > last))
             table = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object)
         if len(table) or last == (0, 0):
+            table = table.assign(**constants)
             if "question" in names:
                 table["question_kind"] = table["question"].map(kinds)
-            yield _as_written(table.assign(**constants)[names]).join(conditions, on="image")
+            yield _as_written(table[names]).join(conditions, on="image")
         if len(table) < _ROWS_AT_ONCE:
             return
         last = table["session_id"].iloc[-1], table["trial"].iloc[-1]
@@ -146,13 +162,11 @@ def _as_written(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**flags, **numbers)
 
 
-def write_trials(
-    database: Database, design_id: int, path: Path, *, anonymous: bool
-) -> tuple[int, int]:
+def write_trials(database: Database, design_id: int, path: Path) -> tuple[int, int]:
     """Write `trials.csv`, and return its numbers of trials and of observers."""
     n_trials, observers = 0, set()
     with path.open("w", encoding="utf-8", newline="") as file:
-        for table in trial_tables(database, design_id, anonymous=anonymous):
+        for table in trial_tables(database, design_id):
             write_table(file, table, header=n_trials == 0)
             n_trials += len(table)
             observers.update(table["observer"])
@@ -165,3 +179,37 @@ def csv_pieces(database: Database, design_id: int) -> Iterator[str]:
         piece = io.StringIO()
         write_table(piece, table, header=number == 0)
         yield piece.getvalue()
+
+
+def payment_table(database: Database, design_id: int) -> pd.DataFrame:
+    """Return a row for each person who came with an id: who they are, and how much they did."""
+    query = (
+        sa.select(
+            *(sessions.c[name] for name in (*_RECRUITER_COLUMNS, "observer")),
+            sa.case((sessions.c.finished.is_(None), "false"), else_="true").label("finished"),
+            sa.func.count(trials.c.trial).label("trials"),
+        )
+        .outerjoin(trials)
+        .where(sessions.c.design_id == design_id, sessions.c.recruiter_id.is_not(None))
+        .group_by(sessions.c.id)
+        .order_by(sessions.c.id)
+    )
+    return _table_of(database, query)
+
+
+def consent_table(database: Database, design_id: int) -> pd.DataFrame:
+    """Return each text that a design's participants agreed to, oldest first."""
+    query = (
+        sa.select(sessions.c.consent, sa.func.count().label("participants"), consents.c.text)
+        .join(consents, consents.c.digest == sessions.c.consent)
+        .where(sessions.c.design_id == design_id)
+        .group_by(sessions.c.consent, consents.c.text)
+        .order_by(sa.func.min(sessions.c.id))
+    )
+    return _table_of(database, query)
+
+
+def _table_of(database: Database, query: sa.Executable) -> pd.DataFrame:
+    with database.reading() as connection:
+        result = connection.execute(query)
+        return pd.DataFrame(result.all(), columns=list(result.keys()))

@@ -36,7 +36,16 @@ items = sa.Table(
     sa.Index("items_least_claimed", "design_id", "stratum", "claims", "lot", "number"),
 )
 
-# `state` is active, abandoned or finished. Times are seconds since 1970.
+# Each text that someone agreed to. `sessions.consent` holds its digest.
+consents = sa.Table(
+    "consents",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
+# `state` is active, abandoned or finished. Times are seconds since 1970. `finished` is when the
+# person first finished, and stays if they ask for more.
 sessions = sa.Table(
     "sessions",
     metadata,
@@ -51,6 +60,8 @@ sessions = sa.Table(
     sa.Column("started", sa.Double, nullable=False),
     sa.Column("seen", sa.Double, nullable=False),
     sa.Column("score", sa.Double),
+    sa.Column("consent", sa.Text),
+    sa.Column("finished", sa.Double),
     sa.UniqueConstraint("token_hash", name="sessions_token"),
     sa.UniqueConstraint("observer", name="sessions_observer"),
     sa.UniqueConstraint("design_id", "recruiter_id", name="sessions_recruiter"),
@@ -97,6 +108,8 @@ trials = sa.Table(
     sa.Column("staircase_level", sa.Double),
     sa.Column("shown_deg", sa.Double),
     sa.Column("distance_cm", sa.Double),
+    # Counts the versions of an answer that can be changed. The highest stands.
+    sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
     sa.Index("trials_item", "item"),
 )
 

@@ -5,6 +5,7 @@ a judgment. Claims change only under the design's lock, which is always taken be
 """
 
 import hashlib
+import math
 import random
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,14 +15,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from limen.study._design.plan import Trial
+from limen.study._design.invitations import invited_as, read_invitations
+from limen.study._design.plan import Trial, plan_session
 from limen.study._design.policy import FixedPlan, Outcome, Policy
 from limen.study._design.recruiters import needs_id
 from limen.study._design.staircases import Staircases
 from limen.study._design.study import Study
 from limen.study._storage.database import Database
 from limen.study._storage.demand import is_wanting, most_needed, retarget
-from limen.study._storage.schema import designs, items, plans, sessions, thresholds, trials
+from limen.study._storage.schema import (
+    consents,
+    designs,
+    items,
+    plans,
+    sessions,
+    thresholds,
+    trials,
+)
 
 
 class Refusal(Exception):
@@ -30,7 +40,7 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Session:
-    """A session as it was read. Of its plan, only the open trials can change afterwards."""
+    """A session as it was read. Its open trials may be filled later, and more may be added."""
 
     id: int
     design_id: int
@@ -77,18 +87,28 @@ class Store:
     ) -> None:
         self.database, self.study, self.design_id, self.clock = database, study, design_id, clock
         self._seeds = random.SystemRandom() if seed is None else random.Random(seed)
-        self._insert_trials = database.insert_once(trials).execution_options(preserve_rowcount=True)
+        insert = database.insert_newest(trials, "revision")
+        self._insert_trials = insert.execution_options(preserve_rowcount=True)
         self.policy: Policy = Staircases(study) if study.staircases else FixedPlan(study)
 
     def find(self, token: str) -> Session | None:
         with self.database.reading() as connection:
             return _find(connection, sessions.c.token_hash == _hashed(token))
 
-    def admit(self, recruiter_id: str | None) -> None:
+    def admit(self, token: str, recruiter_id: str | None) -> None:
         """Refuse now someone whom `start` would refuse, so that they need not consent first."""
+        recruiter_id = self._identify(token, recruiter_id)
         with self.database.writing() as connection:
             _lock_design(connection, self.design_id)
             self._admit(connection, recruiter_id)
+
+    def _identify(self, token: str, recruiter_id: str | None) -> str | None:
+        """Where people are invited, their link says who they are."""
+        if not (invitations := read_invitations(self.study.folder)):
+            return recruiter_id
+        if (name := invited_as(invitations, token)) is None:
+            raise Refusal("This study is by invitation. Open the whole link that you were sent.")
+        return name
 
     def start(self, token: str, recruiter: Mapping[str, str | None]) -> Session:
         """Return the token's session, which is given the most needed items if it is new."""
@@ -97,18 +117,60 @@ class Store:
             _lock_design(connection, self.design_id)
             if known := _find(connection, sessions.c.token_hash == _hashed(token)):
                 return known
-            self._admit(connection, recruiter.get("recruiter_id"))
+            recruiter_id = self._identify(token, recruiter.get("recruiter_id"))
+            self._admit(connection, recruiter_id)
             claims = most_needed(connection, self.study, self.design_id)
             plan = self.policy.begin(claims, rng)
+            if not any(trial.phase == "main" for trial in plan):
+                raise Refusal("This study has nothing left to show. Thank you!")
             _change_claims(connection, self.design_id, [claim.item for claim in claims], +1, rng)
             observer = f"p{self._seeds.getrandbits(48):012x}"
             row = {"design_id": self.design_id, "token_hash": _hashed(token), "observer": observer}
             row |= {"state": "active", "started": now, "seen": now, **recruiter}
+            row |= {"recruiter_id": recruiter_id, "consent": self._record_consent(connection)}
             number = connection.execute(
                 sa.insert(sessions).returning(sessions.c.id), row
             ).scalar_one()
             connection.execute(sa.insert(plans), {"session_id": number, "trials": plan})
-        return Session(number, self.design_id, observer, recruiter.get("recruiter_id"), plan)
+        return Session(number, self.design_id, observer, recruiter_id, plan)
+
+    def _record_consent(self, connection: sa.Connection) -> str:
+        text = self.study.settings.consent
+        row = {"digest": f"c{_hashed(text)[:11]}", "text": text}
+        connection.execute(self.database.insert_once(consents), row)
+        return row["digest"]
+
+    def extend(self, session: Session) -> None:
+        """Give a labeller who has finished more items, none of which they have met."""
+        rng = self._new_rng()
+        with self.database.writing() as connection:
+            if _lock(connection, session) != "finished":
+                return  # This is the same request again.
+            session = _find(connection, sessions.c.id == session.id) or session
+            self._take_back_abandoned(connection, self.clock())
+            met = {trial.item for trial in session.plan}
+            claims = most_needed(connection, self.study, self.design_id, met)
+            more = plan_session(self.study, claims, rng, met)
+            if not any(trial.phase == "main" for trial in more):
+                has_met_all = met | self.study.withdrawn_items() >= {*self.study.by_role["main"]}
+                wait = None if has_met_all else self._when_to_come_back(connection)
+                raise Refusal(wait or "There is nothing more for you to label. Thank you!")
+            _set_state(connection, session, "active", seen=self.clock())
+            _change_claims(connection, self.design_id, [claim.item for claim in claims], +1, rng)
+            longer = sa.update(plans).where(plans.c.session_id == session.id)
+            connection.execute(longer.values(trials=[*session.plan, *more]))
+
+    def _when_to_come_back(self, connection: sa.Connection) -> str | None:
+        """Say when work that others hold may be free, if anyone holds any."""
+        active = sessions.c.design_id == self.design_id, sessions.c.state == "active"
+        seen = connection.scalar(sa.select(sa.func.min(sessions.c.seen)).where(*active))
+        if seen is None:
+            return None
+        left = self.study.settings.collection.abandon_minutes - (self.clock() - seen) / 60
+        return (
+            "Others are working on all that is left. What they do not finish is offered again, "
+            f"so please come back in {max(2, math.ceil(left))} minutes."
+        )
 
     def _new_rng(self) -> random.Random:
         return random.Random(self._seeds.getrandbits(128))
@@ -120,10 +182,8 @@ class Store:
         if recruiter_id is not None:
             same = sessions.c.design_id == self.design_id, _recruited_as(recruiter_id)
             if state := connection.scalar(sa.select(sessions.c.state).where(*same)):
-                hit = " If you have handed that work in, return this HIT."
                 raise Refusal(
                     "This participant id has already finished the study."
-                    + hit * (settings.recruitment.recruiter == "mturk")
                     if state == "finished"
                     else "This participant id has already started the study. "
                     "To go on, open the link in the browser in which you began."
@@ -132,7 +192,8 @@ class Store:
         if settings.collection.close_when_done and not is_wanting(
             connection, self.study, self.design_id
         ):
-            raise Refusal("This study has all the participants that it needs. Thank you!")
+            wait = self._when_to_come_back(connection)
+            raise Refusal(wait or "This study has all the participants that it needs. Thank you!")
 
     def _take_back_abandoned(self, connection: sa.Connection, now: float) -> None:
         cutoff = now - 60 * self.study.settings.collection.abandon_minutes
@@ -146,14 +207,20 @@ class Store:
             if session := _find(connection, sessions.c.id == number):
                 _set_state(connection, session, "abandoned")
 
-    def answered(self, session: Session) -> list[int]:
-        """Return the numbers of the session's stored trials."""
-        query = sa.select(trials.c.trial).where(trials.c.session_id == session.id)
+    def answers(self, session: Session) -> dict[int, sa.Row[Any]]:
+        """Return the session's stored answers, by the number of their trial."""
+        names = "trial", "choice", "response", "rt_ms", "revision"
+        query = sa.select(*(trials.c[name] for name in names)).order_by(trials.c.trial)
         with self.database.reading() as connection:
-            return sorted(connection.scalars(query))
+            rows = connection.execute(query.where(trials.c.session_id == session.id))
+            return {row.trial: row for row in rows}
 
     def save(self, rows: Sequence[Mapping[str, Any]]) -> list[Saved]:
-        """Commit rows of `trials` together, each at most once, and say what became of each."""
+        """Commit rows of `trials` together, and say what became of each.
+
+        A row replaces an earlier one only if its `revision` is higher, so neither a repeated
+        delivery nor a late one can undo a correction.
+        """
         fates, left = [Saved.NO_SESSION] * len(rows), dict(enumerate(rows))
         while left:
             listed = {"ids": list({row["session_id"] for row in left.values()})}
@@ -174,8 +241,18 @@ class Store:
                     self._advance(connection, number)
             for number in returning:
                 self._revive(number)
+            for row in ready.values():
+                if states[row["session_id"]] == "finished" and row["revision"]:
+                    self._recount(row["session_id"], row["item"])
             left = {n: row for n, row in left.items() if row["session_id"] in returning}
         return fates
+
+    def _recount(self, number: int, item: int) -> None:
+        """A correction after a session's end may unsettle an item."""
+        with self.database.writing() as connection:
+            session = _find(connection, sessions.c.id == number)
+            if session and _lock(connection, session):
+                retarget(connection, session.design_id, [item])
 
     def _advance(self, connection: sa.Connection, number: int) -> None:
         """Let the policy see a locked session's answers, and store what it decides."""
@@ -204,7 +281,8 @@ class Store:
         """End a session whose every trial is stored, and give back the items that timed out."""
         with self.database.writing() as connection:
             if _lock(connection, session) in ("active", "abandoned"):
-                _set_state(connection, session, "finished", score=score)
+                first = sa.func.coalesce(sessions.c.finished, self.clock())
+                _set_state(connection, session, "finished", score=score, finished=first)
 
 
 @dataclass(frozen=True)
@@ -221,7 +299,7 @@ class DeletedParticipant:
 
     sessions: int
     trials: int
-    finished: bool = True
+    finished: bool
 
 
 def delete_sessions(database: Database, name: str) -> DeletedParticipant:
@@ -250,7 +328,7 @@ def _recruited_as(recruiter_id: str) -> sa.ColumnElement[bool]:
 
 def _is_stored(connection: sa.Connection, row: Mapping[str, Any]) -> bool:
     """Tell a repeated delivery of an answer from another answer to the same trial."""
-    names = "session_id", "trial", "response", "rt_ms", "shown_ms"
+    names = "session_id", "trial", "response", "rt_ms", "shown_ms", "revision"
     same = sa.select(trials.c.trial).where(*(trials.c[name] == row[name] for name in names))
     return connection.execute(same).first() is not None
 

@@ -54,7 +54,7 @@ def register_design(database: Database, study: Study, *, observer_kind: str = "h
                 "lot": lots.getrandbits(31),
             }
             for number, item in enumerate(study.items)
-            if item.role != "practice"
+            if item.role in ("main", "catch")
         ]
         connection.execute(sa.insert(items), rows)
         _record_collection(connection, design_id, study)

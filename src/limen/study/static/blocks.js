@@ -4,7 +4,7 @@ import { measureViewing } from "./angle.js";
 import { FrameClock } from "./frames.js";
 import { Loader } from "./loader.js";
 import { ask, show } from "./screens.js";
-import { Refused, sleep } from "./server.js";
+import { Refused, sleep, unlessWithdrawn } from "./server.js";
 import { Stage } from "./stage.js";
 import { runTrial } from "./trial.js";
 
@@ -48,11 +48,22 @@ export async function runTrials(study, session, trials, remaining, instructed) {
     show("trial");
 
     if (trial.follows) {
+      if (remaining[index - 1].isSkipped) {
+        trial.isSkipped = true;
+        continue;
+      }
       stage.arrange();
     } else {
       if (trial.open) await waitFor(stage, lastReply, PATIENCE_MS.server);
       if (trial.open) throw new Refused(410, "The study has changed since you began. Please reload.");
-      stage.load(await waitFor(stage, loader.prepare(trial), PATIENCE_MS[adapts ? "server" : "fixed"]));
+      const loading = loader.prepare(trial).catch(unlessWithdrawn);
+      const media = await waitFor(stage, loading, PATIENCE_MS[adapts ? "server" : "fixed"]);
+      if (!media || session.withdrawn.has(trial.number)) {
+        trial.isSkipped = true;
+        await loader.drop(showings.shift());
+        continue;
+      }
+      stage.load(media);
       // A trial that was only just chosen is still on its way, and must not arrive during this one.
       if (showings[1] && !adapts) loader.prepare(showings[1]);
     }

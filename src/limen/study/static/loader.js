@@ -36,6 +36,15 @@ export class Loader {
     return this.#decoded.get(trial);
   }
 
+  /** Forget a trial whose file has been withdrawn. */
+  async drop(trial) {
+    this.#queue = this.#queue.filter((other) => other !== trial);
+    const media = await this.prepare(trial).catch(() => null);
+    if (media) return this.release(trial);
+    this.#held.stimuli -= trial.stimuli;
+    this.#fetched.delete(trial);
+  }
+
   async release(trial) {
     for (const blob of await this.#fetched.get(trial)) this.#held.bytes -= blob.size;
     this.#held.stimuli -= trial.stimuli;
@@ -80,8 +89,10 @@ export class Loader {
   }
 }
 
-function decode(blob) {
-  if (blob.type.startsWith("image/")) return createImageBitmap(blob);
+const decode = (blob) => (blob.type.startsWith("image/") ? createImageBitmap(blob) : decodeClip(blob));
+
+/** Return a video that is ready to play. */
+export function decodeClip(blob) {
   const video = document.createElement("video");
   Object.assign(video, { muted: true, loop: true, playsInline: true, preload: "auto" });
   video.disablePictureInPicture = true;
@@ -93,7 +104,7 @@ function decode(blob) {
   });
 }
 
-function dispose(video) {
+export function dispose(video) {
   URL.revokeObjectURL(video.src);
   video.removeAttribute("src");
   video.load();

@@ -1,21 +1,21 @@
 // How a participant arrives from a recruiter or in a lab, and how they leave.
 
-import { ask, byId, element } from "./screens.js";
+import { ask, byId, element, show } from "./screens.js";
 import { Refused, request } from "./server.js";
 import { Session } from "./session.js";
 
 const link = new URLSearchParams(location.search);
 
-/** On MTurk, a worker sees the page before accepting the HIT, and can then hand nothing in. */
-export function isPreview(study) {
-  return study.recruiter === "mturk" && link.get("assignmentId") === "ASSIGNMENT_ID_NOT_AVAILABLE";
+/** Return the token of a personal link. Each version of a study has sessions of its own. */
+export function invitation(study) {
+  const [, key] = /^#(k[0-9a-f]{32})\W*$/.exec(location.hash) ?? [];
+  return key ? `${key}-${study.version}${study.pilot ? "p" : ""}` : null;
 }
 
 /** Return the participant's ids. In a lab that wants them, ask, and show the last `problem`. */
 export async function arrive(study, problem) {
   const entries = Object.entries(study.parameters);
   const arrival = Object.fromEntries(entries.map(([id, name]) => [id, (name && link.get(name)) || null]));
-  if (study.recruiter === "mturk") submissionAddress(study);
   if (study.recruiter !== "lab") return arrival;
   await Session.sendLeftovers(study.id);
   if (study.require_id) {
@@ -30,9 +30,9 @@ export async function arrive(study, problem) {
 }
 
 /** Return why the server would turn this participant away, or else nothing. */
-export async function objection(arrival) {
+export async function objection(study, arrival) {
   try {
-    await request("POST", "api/admission", { body: arrival });
+    await request("POST", "api/admission", { body: arrival, token: invitation(study) });
     return null;
   } catch (error) {
     if (error instanceof Refused) return error;
@@ -40,32 +40,21 @@ export async function objection(arrival) {
   }
 }
 
-/** The link says where the work goes, but anyone can write a link: only MTurk's sites will do. */
-function submissionAddress(study) {
-  const [origin] = /^https?:\/\/[\w.-]+(:\d+)?(?=\/|$)/.exec(link.get("turkSubmitTo")) ?? [""];
-  const isAllowed = (allowed) => {
-    const [start, end] = allowed.split("*");
-    return end ? origin.startsWith(start) && origin.endsWith(end) : origin === allowed;
-  };
-  if (!link.get("assignmentId") || !study.origins.some(isAllowed)) {
-    throw new Refused(409, "This page was not opened by Mechanical Turk. Accept the HIT there.");
-  }
-  return `${origin}/mturk/externalSubmit`;
+/** Say goodbye to someone who does not consent. */
+export function decline(study) {
+  const texts = { heading: "Thank you for looking", message: "Nothing was recorded." };
+  if (study.recruiter === "lab") return ask("pause", texts).then(() => location.reload());
+  const next = study.recruiter === "prolific"
+    ? "As you do not wish to take part, please close this page and return your submission on Prolific."
+    : "You can close this page.";
+  show("notice", { ...texts, message: `${texts.message} ${next}` });
 }
 
 /** Put the way back on the last page. Nobody is taken away before they have read it. */
-export function offerReturn(study, result, observer) {
+export function offerReturn(study, result) {
   const anchor = (href, text) => Object.assign(element("a", "button primary", text), { href });
   let way = null;
-  if (study.recruiter === "mturk") {
-    const { completion_code: code } = result;
-    const values = { assignmentId: link.get("assignmentId"), observer, ...(code && { code }) };
-    const fields = Object.entries(values).map(([name, value]) =>
-      Object.assign(element("input"), { type: "hidden", name, value }),
-    );
-    way = element("form", "", ...fields, element("button", "primary", "Submit the HIT"));
-    Object.assign(way, { method: "post", action: submissionAddress(study) });
-  } else if (study.recruiter === "lab") {
+  if (study.recruiter === "lab") {
     way = anchor(location.href, "Finish, for the next participant");
     way.onclick = () => (location.reload(), false);
   } else if (result.redirect) {

@@ -21,6 +21,8 @@ export function element(tag, className = "", ...children) {
   return made;
 }
 
+export const isTouch = () => matchMedia("(hover: none) and (pointer: coarse)").matches;
+
 export function keyCap(key) {
   return key ? element("kbd", "", KEY_NAMES[key] ?? key.toUpperCase()) : "";
 }
@@ -38,6 +40,9 @@ export function show(name, texts = {}) {
   }
   document.body.dataset.screen = name;
   scrollTo(0, 0);
+  // A screen reader begins a new page at its heading.
+  const heading = byId(name).querySelector(".card h1");
+  if (heading) Object.assign(heading, { tabIndex: -1 }).focus({ preventScroll: true });
 }
 
 /** Show a notice that nothing replaces. */
@@ -50,9 +55,14 @@ export function halt(texts) {
  * Show a screen, and return the value of the button that is pressed. For a moment its buttons do
  * nothing, so that the press that led here cannot dismiss it unread.
  */
-export async function ask(name, texts, { focus = true } = {}) {
-  const buttons = byId(name).querySelectorAll("button");
+export function ask(name, texts, options) {
   show(name, texts);
+  return pressed(byId(name), options);
+}
+
+/** The same, for the buttons in one part of the screen that is shown. */
+export async function pressed(part, { focus = true } = {}) {
+  const buttons = part.querySelectorAll("button");
   for (const button of buttons) button.disabled = true;
   await new Promise((resolve) => setTimeout(resolve, DEAF_MS));
   for (const button of buttons) button.disabled = false;
@@ -68,7 +78,6 @@ export async function ask(name, texts, { focus = true } = {}) {
 }
 
 export function instruct(study, trials, isResuming) {
-  const isTouch = matchMedia("(hover: none) and (pointer: coarse)").matches;
   const target = study.questions[0].captions.length ? "button" : "picture";
   const legends = study.questions.flatMap(({ text, captions, keys }) => {
     const entries = keys.map((key, choice) => {
@@ -76,7 +85,7 @@ export function instruct(study, trials, isResuming) {
       const caption = isUnsure ? "Cannot tell" : captions[choice];
       return element("li", "", keyCap(key), caption ? element("span", "", caption) : "");
     });
-    const list = isTouch && target === "picture" ? "" : element("ul", "", ...entries);
+    const list = isTouch() && target === "picture" ? "" : element("ul", "", ...entries);
     return [element("p", "lead", text), list];
   });
   byId("legend").replaceChildren(...legends);
@@ -86,7 +95,7 @@ export function instruct(study, trials, isResuming) {
   return ask("instructions", {
     ...study,
     length: isResuming ? `Welcome back: ${count} to go` : `${count} questions`,
-    how: isTouch ? `Tap a ${target} to answer.` : `Press a key to answer, or click a ${target}.${more}`,
+    how: isTouch() ? `Tap a ${target} to answer.` : `Press a key to answer, or click a ${target}.${more}`,
     go: isResuming ? "Continue" : start,
   });
 }

@@ -28,6 +28,7 @@ export class Displaced extends Error {}
 /** Of the tabs that share a session, the last to resume it owns it. */
 export class Session {
   #name;
+  #invitation;
   #state = null;
   #sending = Promise.resolve();
   #giveWay;
@@ -35,8 +36,13 @@ export class Session {
   /** Rejects when another tab takes over. */
   displaced = new Promise((_, reject) => (this.#giveWay = reject));
 
-  constructor(studyId, participantId) {
-    this.#name = `limen/${studyId}/${participantId ?? ""}`;
+  /** The numbers of the trials whose files have been withdrawn, as far as the server has said. */
+  withdrawn = new Set();
+
+  /** An `invitation` is the token from a person's own link, and finds their session in any browser. */
+  constructor(studyId, participantId, invitation = null) {
+    this.#name = `limen/${studyId}/${invitation ?? participantId ?? ""}`;
+    this.#invitation = invitation;
     this.displaced.catch(() => (this.#isDisplaced = true));
     addEventListener("storage", () => this.#isOwner || this.#giveWay(new Displaced()));
   }
@@ -73,14 +79,20 @@ export class Session {
     if (canResume) localStorage.setItem(this.#key, JSON.stringify(this.#state));
   }
 
-  call(method, path, options) {
-    return request(method, path, { token: this.#state.token, ...options });
+  get #fresh() {
+    return { token: this.#invitation ?? randomHex(), unsent: {}, lastShown: 0 };
+  }
+
+  async call(method, path, options) {
+    const reply = await request(method, path, { token: this.#state.token, ...options });
+    for (const number of reply.withdrawn ?? []) this.withdrawn.add(number);
+    return reply;
   }
 
   /** Send what an earlier visit left unsent. Return the plan, or null if there is none to resume. */
   async resume() {
-    if (!this.#stored) return null;
-    this.#own(this.#stored);
+    if (!this.#stored && !this.#invitation) return null;
+    this.#own(this.#stored ?? this.#fresh);
     try {
       for (const number of Object.keys(this.#state.unsent)) await this.#send(number);
       return await this.call("GET", "api/session");
@@ -88,7 +100,7 @@ export class Session {
       if (error.status !== 401 && error.status !== 410) throw error;
       // A token that the server does not know may be on its way there from another tab.
       if (error.status === 410) this.forget();
-      else this.#change({ unsent: {}, lastShown: 0, assignment: null });
+      else this.#change({ unsent: {}, lastShown: 0 });
       this.#state = null;
       return null;
     }
@@ -100,7 +112,7 @@ export class Session {
   }
 
   start(arrival) {
-    this.#own(this.#stored ?? { token: randomHex(), unsent: {}, lastShown: 0 });
+    this.#own(this.#stored ?? this.#fresh);
     return this.call("PUT", "api/session", { body: arrival });
   }
 
@@ -130,19 +142,20 @@ export class Session {
 
   async #send(number) {
     const body = this.#state.unsent[number];
+    if (!body) return { stored: true }; // A correction that went out in its forerunner's turn.
     const reply = await this.call("PUT", `api/trials/${number}`, { body });
-    const { [number]: _, ...unsent } = this.#state.unsent;
-    this.#change({ unsent });
+    const { [number]: newest, ...unsent } = this.#state.unsent;
+    if (newest === body) this.#change({ unsent });
     return reply;
   }
 
-  /** End the session. Its work is handed in for one `assignment`, and for no later one. */
-  async finish(assignment) {
+  /** Resolves when the server has committed every answer given so far. */
+  get sent() {
+    return this.#sending;
+  }
+
+  async finish() {
     await this.#sending;
-    if (assignment && (this.#state.assignment ?? assignment) !== assignment) {
-      throw new Refused(409, "You have taken this study already. Please return this HIT.");
-    }
-    this.#change({ assignment });
     return this.call("POST", "api/finish");
   }
 }

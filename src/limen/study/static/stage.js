@@ -11,7 +11,7 @@ export class Stage {
   #frames = [];
   #videos = [];
   #cells = [];
-  /** What is being asked: its text, captions and keys, and whether it is a scale or takes several. */
+  /** What is being asked: its text, kind, captions and keys. */
   question = null;
   /** One button for each answer, in the order of the question's keys. */
   buttons = [];
@@ -49,7 +49,8 @@ export class Stage {
   }
 
   #addAnswers() {
-    const { captions, keys, ordinal, several } = this.question;
+    const { captions, keys, kind } = this.question;
+    const [ordinal, several] = [kind === "scale", kind === "several"];
     this.buttons = [...this.#cells];
     const add = (caption, className) => {
       const cap = keyCap(keys[this.buttons.length]);
@@ -161,7 +162,7 @@ export class Stage {
     this.question = this.#study.questions[number];
     for (const cell of this.#cells) cell.classList.remove("chosen", "right");
     this.#addAnswers();
-    this.say(this.question.text + (this.question.several ? " (Choose all that apply.)" : ""));
+    this.say(this.question.text + (this.question.kind === "several" ? " (Choose all that apply.)" : ""));
     byId("stage").dataset.question = number;
     byId("counter").textContent = counter;
     Object.assign(byId("trial").querySelector("progress"), { max: total, value: done });

@@ -1,16 +1,8 @@
 // One trial, from fixation to its single record.
 
+import { keyAmong } from "./keys.js";
+
 const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
-const SIGNS = {
-  Backquote: "`",
-  BracketLeft: "[",
-  BracketRight: "]",
-  Semicolon: ";",
-  Quote: "'",
-  Comma: ",",
-  Period: ".",
-  Slash: "/",
-};
 
 const tenths = (ms) => Math.round(10 * ms) / 10;
 
@@ -40,7 +32,7 @@ class Listener {
       if (event.ctrlKey || event.metaKey || event.altKey || event.target.id === "play") return;
       // Tab and the arrows reach every answer, also where there are more answers than keys.
       const focused = all.indexOf(document.activeElement);
-      let button = buttons[choiceOf(event, question.keys)];
+      let button = buttons[question.keys.indexOf(keyAmong(event, question.keys))];
       if (event.key === "Enter") button ??= all[focused] ?? done;
       const step = ARROWS[event.key];
       if (!button && !step) return;
@@ -67,18 +59,6 @@ class Listener {
   close() {
     this.#stop.abort();
   }
-}
-
-/**
- * A key also counts by its place on the keyboard: a digit always, since some layouts need Shift
- * for it, and any other where the layout gives no Latin character, as a Russian one does.
- */
-function choiceOf(event, keys) {
-  const choice = keys.indexOf(event.key === " " ? "space" : event.key.toLowerCase());
-  if (choice >= 0) return choice;
-  const digit = /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
-  if (digit || /^[ -~]$/.test(event.key)) return keys.indexOf(digit);
-  return keys.indexOf(/^Key(\w)$/.exec(event.code)?.[1].toLowerCase() ?? SIGNS[event.code]);
 }
 
 /**

@@ -12,7 +12,7 @@ from limen.errors import InputError
 from limen.io import PathLike, read_text
 from limen.trials import CANNOT_TELL, join_alternatives, split_alternatives
 
-Kind = Literal["single", "several", "scale", "spans"]
+Kind = Literal["single", "several", "scale", "spans", "text"]
 
 #: The answer of someone who ticks no choice, or marks no span.
 NONE = "none"
@@ -40,9 +40,10 @@ class Question:
         What labellers read.
     choices : sequence of str
         The answers on offer. "cannot tell" is added to them.
-    kind : {"single", "several", "scale", "spans"}
-        One choice; any number of them; one step of choices that are in order; or stretches of a
-        clip, each marked with a choice. Only Label Studio and CVAT can ask for spans.
+    kind : {"single", "several", "scale", "spans", "text"}
+        One choice; any number of them; one step of choices that are in order; stretches of a clip,
+        each marked with a choice; or a line of text, for which the choices are suggestions. Only
+        Label Studio and CVAT can ask for spans, and only the in-house sample for text.
 
     Examples
     --------
@@ -135,7 +136,6 @@ def read_questions(asked: Asked) -> list[Question]:
 
 
 def _mistake(question: Question) -> str | None:
-    folded = [choice.casefold() for choice in question.choices]
     if not re.fullmatch(NAME, question.name):
         return f"a name is up to 40 lower-case letters, digits, _ and -, not '{question.name}'."
     if question.name.replace("-", "_") in _TAKEN.split():
@@ -144,6 +144,14 @@ def _mistake(question: Question) -> str | None:
         re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]+", text) for text in (question.text, *question.choices)
     ):
         return "its text and each of its choices must be one line, and not empty."
+    return choice_mistake(question)
+
+
+def choice_mistake(question: Question) -> str | None:
+    """Say why labellers could not be offered a question's choices, if they could not."""
+    folded = [choice.casefold() for choice in question.choices]
+    if question.kind == "text":
+        return "the kind 'text' gives no votes to count. List choices, under another kind."
     if len(folded) < (1 if question.kind == "spans" else 2):
         return "give at least two choices, such as yes,no."
     if len(set(folded)) < len(folded):

@@ -123,7 +123,7 @@ class Annotation:
         question = next(iter(answers.questions if answers else self.asked), None)
         question = question or question_in_trials(table)
         known = self._gold_for([question])
-        records, figures = gold_in_trials(table, question, known, method, self.drop_flagged)
+        table, records, figures = gold_in_trials(table, question, known, method, self.drop_flagged)
         analysis = analyse(
             table,
             conditions=varied,

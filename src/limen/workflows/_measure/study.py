@@ -1,16 +1,19 @@
 """Making, rehearsing, serving and exporting a browser study."""
 
 import logging
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from limen.errors import InputError
-from limen.io import PathLike, staged_file, staged_folder
+from limen.io import PathLike, staged_file, staged_folder, write_table
 from limen.options import STUDY, shares
 from limen.study import (
+    INVITATIONS_FILE,
     SQLITE_FILE,
     STUDY_FILE,
     TOKEN_FILE,
@@ -21,12 +24,15 @@ from limen.study import (
     PilotFinding,
     Rehearsal,
     choose_collected,
+    consent_table,
     delete_sessions,
     fill_study,
     gather_sources,
+    invite,
     list_collected,
     load_study,
     open_database,
+    payment_table,
     read_pilot,
     read_study_id,
     read_study_version,
@@ -36,6 +42,7 @@ from limen.study import (
     warn_if_cut_short,
     write_trials,
 )
+from limen.study import withdraw_from_study as withdraw_from_study
 
 _log = logging.getLogger(__name__)
 
@@ -52,12 +59,18 @@ class ExportedTrials:
         Its numbers of rows and of people.
     design_version : int
         The version of the design that they answered.
+    payment : Path or None
+        The private table of recruiters' ids, if anyone came with one.
+    consent : Path or None
+        The texts that people agreed to, if there were several.
     """
 
     path: Path
     trials: int
     observers: int
     design_version: int
+    payment: Path | None
+    consent: Path | None
 
 
 @shares()
@@ -165,6 +178,8 @@ def export_study(
 ) -> ExportedTrials:
     """Write the trials of one version of the design. The server may be running meanwhile.
 
+    The trials hold no recruiter's id. For `trials.csv`, those go to `trials-payment.csv`.
+
     Parameters
     ----------
     out : table
@@ -174,21 +189,33 @@ def export_study(
     pilot : bool
         Export the pilot's answers instead.
     anonymous : bool
-        Leave out the recruiter's ids.
+        Write no file of recruiters' ids.
 
     Returns
     -------
     ExportedTrials
         The file, its size and its version.
     """
-    own = [Path(study) / name for name in (STUDY_FILE, "stimuli.csv", SQLITE_FILE, TOKEN_FILE)]
-    with _answers_of(study, database) as opened:
+    names = STUDY_FILE, "stimuli.csv", SQLITE_FILE, TOKEN_FILE, INVITATIONS_FILE
+    own, path = [Path(study) / name for name in names], Path(out)
+    with _answers_of(study, database) as opened, ExitStack() as stack:
         collected = list_collected(opened, pilot=pilot)
         chosen = choose_collected(collected, design_version)
-        with staged_file(out, force=force, inputs=own) as stage:
-            n_trials, n_observers = write_trials(
-                opened, chosen.design_id, stage, anonymous=anonymous
-            )
+        stage = stack.enter_context(staged_file(out, force=force, inputs=own))
+        n_trials, n_observers = write_trials(opened, chosen.design_id, stage)
+
+        def write_beside(suffix: str, table: pd.DataFrame) -> Path:
+            target = path.with_name(f"{path.stem}-{suffix}.csv")
+            staged = staged_file(target, force=force, inputs=own, private=True)
+            write_table(stack.enter_context(staged), table)
+            return target
+
+        ids, texts = (
+            payment_table(opened, chosen.design_id),
+            consent_table(opened, chosen.design_id),
+        )
+        payment = write_beside("payment", ids) if len(ids) and not anonymous else None
+        consent = write_beside("consent", texts) if len(texts) > 1 else None
     if design_version is None and (current := read_study_version(study)) != chosen.version:
         _log.warning(
             "%s is at version %s; these are version %d's answers.", study, current, chosen.version
@@ -199,7 +226,41 @@ def export_study(
                 "Version %d of the design has %d more trials. Export them with --design-version.",
                 *(other.version, other.trials),
             )
-    return ExportedTrials(Path(out), n_trials, n_observers, chosen.version)
+    return ExportedTrials(Path(out), n_trials, n_observers, chosen.version, payment, consent)
+
+
+def invite_to_study(
+    study: PathLike, names: Sequence[str], *, url: str = "http://127.0.0.1:8000/"
+) -> dict[str, str]:
+    """Give people links of their own, which work in any browser. Nobody else can then start.
+
+    Parameters
+    ----------
+    study : folder
+        The study's folder. Its server may be running.
+    names : sequence of str
+        What to call each person. Someone who was invited before gets the same link again.
+    url : address
+        The study's address.
+
+    Returns
+    -------
+    dict of str to str
+        Each person's link.
+
+    Examples
+    --------
+    >>> from limen.workflows import invite_to_study, new_study
+    >>> _ = new_study("label", "demo/patches/images", out="team-study")
+    >>> list(invite_to_study("team-study", ["first", "second"]))
+    ['first', 'second']
+    """
+    if not url.lower().startswith(("http://", "https://")):
+        raise InputError(f"--url is the study's address, which starts with https://, not '{url}'.")
+    if recruiter := load_study(study).settings.recruitment.recruiter:
+        raise InputError(f"{study}: its people come through '{recruiter}', and not by invitation.")
+    keys = invite(Path(study), names)
+    return {name: f"{url.rstrip('/')}/#{key}" for name, key in keys.items()}
 
 
 @shares(STUDY)
