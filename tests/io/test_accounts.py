@@ -114,7 +114,7 @@ NO_ROW, LISTED = "no row in labels.csv: 10", "left out as listed"
             "observe photos --trials trials.csv --model scores.csv --jobs 1",
             [
                 f"photos: 41 files read, 3 used.*in no trial: 36; {LISTED}: 1",
-                "trials.csv: 12 rows read, 5 used.*practice: 1; no answer .*: 4; .*unreadable.*: 2",
+                "trials.csv: 12 rows read, 5 used.*practice: 1; time-outs: 4; .*unreadable.*: 2",
                 "scores.csv: 40 rows read, 3 used",
             ],
         ),

@@ -21,7 +21,7 @@ def _cascade(thread: int) -> cv2.CascadeClassifier:
     return cascade
 
 
-def viola_jones(image: Pixels, *, step: float = 1.1) -> Detections:
+def viola_jones(image: Pixels) -> Detections:
     """Return the boxes at OpenCV's default settings, scored by their numbers of windows."""
-    boxes, windows = _cascade(get_ident()).detectMultiScale2(image, scaleFactor=step)
+    boxes, windows = _cascade(get_ident()).detectMultiScale2(image)
     return Detections(boxes, np.ravel(windows))

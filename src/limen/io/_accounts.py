@@ -44,9 +44,10 @@ class Account:
         self.keep(self.used - sum(self.names.pop(name, 0) for name in names), cause)
 
     def __str__(self) -> str:
+        unit = self.unit if self.read == 1 else f"{self.unit}s"
         causes = "; ".join(f"{cause}: {count:,}" for cause, count in self.set_aside.items())
         return (
-            f"{self.read:,} {self.unit}{'s' * (self.read != 1)} read, {self.used:,} used, "
+            f"{self.read:,} {unit} read, {self.used:,} used, "
             f"{self.set_aside.total():,} set aside" + (f" ({causes})." if causes else ".")
         )
 

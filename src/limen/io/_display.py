@@ -80,10 +80,12 @@ def _turns(frame: Any) -> list[str]:
     a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
     angle = math.atan2(b, a)
     if abs(math.remainder(angle, math.pi / 2)) > math.radians(1):
-        return ["vflip"] * (a * d < b * c) + [f"rotate={angle}"]
-    if abs(b) > abs(a):
-        return ["transpose=cclock_flip"] + ["hflip"] * (c < 0) + ["vflip"] * (b < 0)
-    return ["hflip"] * (a < 0) + ["vflip"] * (d < 0)
+        needed = {"vflip": a * d < b * c, f"rotate={angle}": True}
+    elif abs(b) > abs(a):
+        needed = {"transpose=cclock_flip": True, "hflip": c < 0, "vflip": b < 0}
+    else:
+        needed = {"hflip": a < 0, "vflip": d < 0}
+    return [name for name in needed if needed[name]]
 
 
 def _colours(transfer: int, primaries: int) -> list[str]:

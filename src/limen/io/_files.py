@@ -58,7 +58,7 @@ def list_files(folder: PathLike, suffixes: Collection[str]) -> list[str]:
         kinds = sorted(
             {Path(name).suffix.lower() or "no extension" for name in {*names} - {*wanted}}
         )
-        listed = ", ".join(kinds[:5]) + ", ..." * (len(kinds) > 5)
+        listed = ", ".join(kinds if len(kinds) <= 5 else [*kinds[:5], "..."])
         use_only(root, wanted, f"other kinds of file, {listed}")
     return wanted
 

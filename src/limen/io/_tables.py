@@ -162,7 +162,8 @@ def _named(
     unnamed = []
     for place, (name, cells) in enumerate(zip(header, columns, strict=True), 1):
         if not name:
-            unnamed += [str(place)] * any(cells)
+            if any(cells):
+                unnamed.append(str(place))
             continue
         _, first = found.setdefault(name_key(name), (name.lower(), cells))
         if first is not cells and (first != cells).any():

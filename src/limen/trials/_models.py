@@ -65,7 +65,7 @@ def forced_choice_trials(
         if not each:
             raise InputError(
                 f"{part['image'].iloc[0]} needs {alternatives - 1} distractors"
-                f"{' of its level' * bool(matched)}, and there are {len(pool)}."
+                f"{' of its level' if matched else ''}, and there are {len(pool)}."
             )
         dealt = np.vstack(
             [

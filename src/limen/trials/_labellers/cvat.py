@@ -60,15 +60,16 @@ def write_cvat(
     bare &= not any(map(_LABEL.fullmatch, first.choices))
     labels, guide = [], []
     for question in questions:
-        prefix = question.name + f" ({question.kind})" * (question.kind != "single") + ": "
-        names = [prefix * (not bare) + option for option in question.options]
+        kind = "" if question.kind == "single" else f" ({question.kind})"
+        prefix = "" if bare else f"{question.name}{kind}: "
+        names = [prefix + option for option in question.options]
         if len(longest := max(names, key=len)) > _LONGEST_LABEL:
             raise InputError(
                 f"CVAT's labels have at most {_LONGEST_LABEL} characters: '{longest}'."
             )
         shape = "rectangle" if question.kind == "spans" else "tag"
         labels += [{"name": name, "type": shape, "attributes": []} for name in names]
-        where = ", on any frame" * (clips and shape == "tag")
+        where = ", on any frame" if clips and shape == "tag" else ""
         guide += [question.text, "", f"{_HOW[question.kind]}{where}:", ""]
         guide += [*(f"- {name}" for name in names), ""]
         if question.kind == "spans":  # Or a clip without any would pass for one that was not seen.
@@ -246,7 +247,7 @@ def _declare(root: Element, found: Collector) -> None:
     for label in root.iterfind("meta/*/labels/label/name"):
         if own := _LABEL.fullmatch(label.text or ""):
             implied = own[3] == CANNOT_TELL or (own[3] == NONE and own[2] in ("several", "spans"))
-            choices[own[1], own[2] or "single"] += [own[3]] * (not implied)
+            choices[own[1], own[2] or "single"] += [] if implied else [own[3]]
     for (name, kind), listed in choices.items():
         found.declare(Question(name, "", listed, cast(Kind, kind)))
 

@@ -156,7 +156,7 @@ def choice_mistake(question: Question) -> str | None:
         return "give at least two choices, such as yes,no."
     if len(set(folded)) < len(folded):
         return "a choice is repeated."
-    implied = {CANNOT_TELL, *[NONE] * (question.kind in ("several", "spans"))}
+    implied = {CANNOT_TELL, NONE} if question.kind in ("several", "spans") else {CANNOT_TELL}
     if clash := sorted(implied.intersection(folded)):
         return f"leave out the choice '{clash[0]}', which is always on offer."
     return None

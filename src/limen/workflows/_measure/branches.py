@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from limen.arrays import Pixels
-from limen.detect import viola_jones
+from limen.detect import choose_finder
 from limen.errors import InputError
+from limen.faces import Finder
 from limen.io import PathLike, list_images, read_image, resize
 from limen.options import shares
 from limen.parallel import parallel_map
@@ -39,10 +40,8 @@ LEVELS = (0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
 
 _SCENES_A_THICKET = 400
 _TEXTURE_STEPS = 60
-# A portrait's face is found in a small copy. Only the other photos get the slow search.
-_SEARCH_SIDES = (100, 160, 400)
-# The head around a cascade's square: left, top, width and height, in sides.
-_HEAD = np.array([0.06, -0.08, 0.88, 1.13])
+# The head around a pose's centre: left, top, width and height, in its sides.
+_HEAD = np.array([-0.57, -0.78, 1.14, 1.47])
 
 
 @shares()
@@ -182,7 +181,7 @@ def _locate(
     folder: Path, names: list[str], find_faces: bool | None, jobs: int | None
 ) -> tuple[dict[str, Box | None], dict[str, str], list[str]]:
     """Return each usable photo's face (None for all of it), those left out, and any notes."""
-    search = partial(_find_head, folder, find_faces is not False)
+    search = partial(_find_head, folder, None if find_faces is False else choose_finder())
     results = parallel_map(search, names, jobs=jobs, description="Finding faces", threads=True)
     found = dict(zip(names, results, strict=True))
     left_out = {name: box for name, box in found.items() if isinstance(box, str)}
@@ -199,19 +198,14 @@ def _locate(
     return boxes, left_out, notes
 
 
-def _find_head(folder: Path, search: bool, name: str) -> Box | str | None:
+def _find_head(folder: Path, finder: Finder | None, name: str) -> Box | str | None:
     try:
         photo = read_image(folder / name)
     except InputError as error:
         return str(error)
     if np.ptp(photo) == 0:
         return f"{name}: the picture is blank."
-    for side in _SEARCH_SIDES if search else ():
-        scale = min(1.0, side / math.sqrt(photo.size))
-        height, width = (max(1, round(scale * extent)) for extent in photo.shape)
-        if found := viola_jones(resize(photo, (height, width)), step=1.15):
-            left, top, extent, _ = found.boxes[found.scores.argmax()]
-            return inside(([left, top, 0, 0] + extent * _HEAD) / scale, photo.shape)
-        if scale == 1:
-            break
-    return None
+    if finder is None or not len(poses := finder.find(photo)):
+        return None
+    x, y, side, _ = poses[0]
+    return inside([x, y, 0, 0] + side * _HEAD, photo.shape)
