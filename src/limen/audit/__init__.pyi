@@ -69,3 +69,4 @@ from ._wording import ALL_CLIPS as ALL_CLIPS
 from ._wording import not_tested as not_tested
 from ._wording import objection as objection
 from ._wording import sentences as sentences
+from ._audit import audit_shared as audit_shared

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limen.arrays import Floats, Mask, Pixels
+from limen.arrays import Floats, Mask, Pixels, Rows
 from limen.audit import _attributes, _identity
 from limen.audit._attributes import POOLED, Tally, quick_matchers, read_attribute
 from limen.audit._matchers import MATCHERS, Matcher
@@ -51,7 +51,8 @@ class Evidence:
 
     `hidden` and `kept` hold one view when a single filter is judged, and one for each fold when
     it is cross-fitted. `delivered` adds the final filter's files of its own training images.
-    `parts` are kinds of file that must each pass by themselves too.
+    `parts` are kinds of file that must each pass by themselves too. `files` numbers each
+    image's file, where several people share one.
     """
 
     subjects: Subjects
@@ -60,6 +61,7 @@ class Evidence:
     kept: Sequence[View]
     delivered: View | None = None
     parts: Mapping[str, "Evidence"] = field(default_factory=dict)
+    files: Rows | None = None
 
     def only(self, rows: Mask) -> "Evidence":
         return Evidence(
@@ -180,6 +182,28 @@ def run_audit(evidence: Evidence, tolerance: float | None) -> Audit:
         not_tested=not_tested(subjects, has_recogniser=len(evidence.clear.embeddings) > len(weak)),
         warnings=weak,
     )
+
+
+def audit_shared(
+    subjects: Subjects,
+    identity: HiddenFinding | None,
+    evidence: Evidence | None,
+    tolerance: float | None,
+) -> Audit:
+    """Add, to the finding on who shares each file, those on any other labels in the `evidence`."""
+    hide = {} if identity is None else {str(subjects.identity): identity}
+    keep = {}
+    if evidence is not None:
+        for name in (label.name for label in subjects.hide if label.name != subjects.identity):
+            hide[name] = _hidden(name, evidence, tolerance)
+        # A classifier that had met a file would know its label from the other faces in it.
+        files = np.unique(np.asarray(evidence.files), return_inverse=True)[1]
+        by_file = replace(evidence, subjects=replace(evidence.subjects, people=files))
+        keep = {label.name: _kept_finding(label, by_file) for label in by_file.subjects.keep}
+    has_recogniser = identity is not None and any("recogniser" in m for m in identity.matchers)
+    gaps = not_tested(subjects, has_recogniser=has_recogniser, shared=True)
+    useful = all(finding.useful for finding in keep.values())
+    return Audit(overall(list(hide.values())), useful, keep, hide, gaps)
 
 
 def _weak_recognisers(evidence: Evidence) -> tuple[str, ...]:

@@ -106,7 +106,8 @@ class _Tests:
             if (ranked := rank_people(members, described, seed)) is None:
                 continue
             self._shown[name] = ranked
-            own = described.clear[one_of_each] + 0 * described.shown
+            unread = np.isnan(described.shown)
+            own = np.where(unread, np.nan, described.clear[one_of_each])
             if described.of_looks and (
                 control := rank_people(members, described._replace(shown=own), seed)
             ):
@@ -116,7 +117,7 @@ class _Tests:
                 )
             if not self._blank:
                 noise = rng.standard_normal(own.shape) * np.nanstd(described.clear, axis=0)
-                blank = described._replace(shown=noise + 0 * described.shown)
+                blank = described._replace(shown=np.where(unread, np.nan, noise))
                 self._blank += filter(None, [rank_people(members, blank, seed)])
 
     def judge(self, batch: int | None) -> HiddenFinding:

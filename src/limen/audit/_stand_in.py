@@ -31,11 +31,11 @@ class ReaderScore:
     accuracy: float = float("nan")
 
 
-def gradients(images: Pixels) -> Floats:
-    """Return histograms of oriented gradients at two scales, and the local light and shade."""
+def gradients(images: Pixels, cells: Sequence[int] = (4, 8)) -> Floats:
+    """Return histograms of oriented gradients in `cells` of each size, and the local light and shade."""
     grey = np.array([conform(image, (_SIDE, _SIDE)) for image in images])
     parts = []
-    for cell in (4, 8):
+    for cell in cells:
         hog = cv2.HOGDescriptor((_SIDE,) * 2, (2 * cell,) * 2, (cell,) * 2, (cell,) * 2, 9)
         parts.append(np.array([np.ravel(hog.compute(image)) for image in grey]))
     shade = local_contrast(shrink(grey[..., None].astype(np.float32), 24), 4.0)

@@ -236,21 +236,22 @@ def sentences(audit: Audit) -> list[str]:
     ]
 
 
-def not_tested(subjects: Subjects, *, has_recogniser: bool) -> tuple[str, ...]:
+def not_tested(subjects: Subjects, *, has_recogniser: bool, shared: bool = False) -> tuple[str, ...]:
     """List what this audit says nothing about."""
     hidden = ", ".join(label.name for label in subjects.hide)
     gaps = [
         "Human observers, above all anyone who knows the people shown.",
         f"Any attribute other than those named as hidden ({hidden}).",
         *_NEVER_TESTED,
-        "Whether a given person was among those that the filter was fitted on.",
     ]
+    if not shared:
+        gaps.append("Whether a given person was among those that the filter was fitted on.")
     counts = np.bincount(subjects.people)
     if not has_recogniser:
         gaps.append("A pretrained face recogniser: the audit ran without a working one.")
     if not subjects.identity:
         gaps.insert(0, "Identity. Hiding an attribute does not hide who is shown.")
-    if counts.max() == 1:
+    if counts.max() == 1 and not shared:
         gaps.append("Pooling several photos of a person: each file counted as a different person.")
     if subjects.identity and (lone := int(np.sum(counts == 1))):
         gaps.append(f"The identity of {lone:,} people of whom there is only one image.")

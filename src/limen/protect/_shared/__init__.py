@@ -1,0 +1,1 @@
+"""Auditing a release whose files are shared by several people, whatever made them."""
