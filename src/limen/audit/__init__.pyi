@@ -2,10 +2,12 @@ from ._attributes import Tally as Tally
 from ._attributes import targets_of as targets_of
 from ._audit import Evidence as Evidence
 from ._audit import audit_images as audit_images
+from ._audit import audit_shared as audit_shared
 from ._audit import check_tolerance as check_tolerance
 from ._audit import floor_and_tolerance as floor_and_tolerance
 from ._audit import quick_score as quick_score
 from ._audit import run_audit as run_audit
+from ._audit import worse_of as worse_of
 from ._classifiers import linear as linear
 from ._counting import counting_bound as counting_bound
 from ._counting import smallest_blend as smallest_blend
@@ -59,7 +61,6 @@ from ._verdict import IDENTITY_TOLERANCE as IDENTITY_TOLERANCE
 from ._verdict import LINE_UP as LINE_UP
 from ._verdict import RULES as RULES
 from ._verdict import overall as overall
-from ._verdict import worst_of as worst_of
 from ._views import Subjects as Subjects
 from ._views import View as View
 from ._views import view_of_codes as view_of_codes
@@ -69,4 +70,3 @@ from ._wording import ALL_CLIPS as ALL_CLIPS
 from ._wording import not_tested as not_tested
 from ._wording import objection as objection
 from ._wording import sentences as sentences
-from ._audit import audit_shared as audit_shared

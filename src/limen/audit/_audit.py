@@ -206,6 +206,15 @@ def audit_shared(
     return Audit(overall(list(hide.values())), useful, keep, hide, gaps)
 
 
+def worse_of(whole: Audit, part: Audit, *, among: str) -> Audit:
+    """Return an audit of a release, with the findings on which a `part` of it did worse."""
+    hide = dict(whole.hide)
+    for name, found in part.hide.items():
+        if found.verdict not in ("pass", hide[name].verdict):
+            hide[name] = worst_of([hide[name], replace(found, among=among)])
+    return replace(whole, verdict=overall(list(hide.values())), hide=hide)
+
+
 def _weak_recognisers(evidence: Evidence) -> tuple[str, ...]:
     """Call out each recogniser that cannot name people even from their clear pictures."""
     subjects, clear, said = evidence.subjects, evidence.clear, []

@@ -65,7 +65,7 @@ def rank_people(members: Members, described: Description, seed: int) -> Rankings
     rows = np.flatnonzero(~np.isnan(described.clear).any(axis=1))
     rows = rows[np.bincount(members.people[rows], minlength=1)[members.people[rows]] > 1]
     known, people = np.unique(members.people[rows], return_inverse=True)
-    tested = ~np.isnan(described.shown).any(axis=1)[members.files[rows]]
+    tested = np.asarray(~np.isnan(described.shown).any(axis=1))[members.files[rows]]
     files, places = np.unique(members.files[rows[tested]], return_inverse=True)
     if len(np.unique(people[tested])) < 2:
         return None

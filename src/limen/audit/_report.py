@@ -129,7 +129,13 @@ def upgraded(report: Report) -> dict[str, Any]:
     """Return a report in today's format. Format 1 gained keys as it went, so any may be missing."""
     if report["format_version"] == REPORT_VERSION:
         return dict(report)
-    absent = {"date": None, "data": None, "folder": None, "people": None, "rules": 1}
+    absent: dict[str, Any] = {
+        "date": None,
+        "data": None,
+        "folder": None,
+        "people": None,
+        "rules": 1,
+    }
     absent |= {"warnings": [], "history": [], "sections": {}, "next": [], "shares": []}
     new = {**absent, **report, "format_version": REPORT_VERSION, "left_faces": {}}
     new["section_texts"] = {title: [] for title in new["sections"]}

@@ -32,7 +32,7 @@ class ReaderScore:
 
 
 def gradients(images: Pixels, cells: Sequence[int] = (4, 8)) -> Floats:
-    """Return histograms of oriented gradients in `cells` of each size, and the local light and shade."""
+    """Return histograms of oriented gradients in each size of cell, and the light and shade."""
     grey = np.array([conform(image, (_SIDE, _SIDE)) for image in images])
     parts = []
     for cell in cells:

@@ -236,7 +236,9 @@ def sentences(audit: Audit) -> list[str]:
     ]
 
 
-def not_tested(subjects: Subjects, *, has_recogniser: bool, shared: bool = False) -> tuple[str, ...]:
+def not_tested(
+    subjects: Subjects, *, has_recogniser: bool, shared: bool = False
+) -> tuple[str, ...]:
     """List what this audit says nothing about."""
     hidden = ", ".join(label.name for label in subjects.hide)
     gaps = [

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@command(app, "protect")
+@command(app, "protect", without=["networks"])
 def protect(options: Options) -> None:
     """Make avatars or learn a filter, release the images and audit the release.
 

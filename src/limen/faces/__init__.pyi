@@ -14,13 +14,15 @@ from ._cartoon.draw import draw_avatar as draw_avatar
 from ._cartoon.draw import face_in_avatar as face_in_avatar
 from ._control_reader import ClipReader as ClipReader
 from ._control_reader import controls_at as controls_at
-from ._control_reader import shapes_of as shapes_of
 from ._controls import CONTROLS as CONTROLS
 from ._controls import GAZE as GAZE
 from ._controls import HEAD as HEAD
 from ._controls import LIDS as LIDS
 from ._controls import MEANINGS as MEANINGS
+from ._detail import ACTIONS as ACTIONS
 from ._detail import N_DETAIL as N_DETAIL
+from ._detail import SHAPE as SHAPE
+from ._detail import SKIN as SKIN
 from ._drawn import write_faces as write_faces
 from ._drawn import write_patches as write_patches
 from ._finder import LOOK_REACH as LOOK_REACH
@@ -40,6 +42,7 @@ from ._reading import FaceReader as FaceReader
 from ._reading import Reading as Reading
 from ._sample import sample_folder as sample_folder
 from ._sample import sample_reading as sample_reading
+from ._shapes import shapes_of as shapes_of
 from ._states import STATES as STATES
 from ._survey.answers import ANSWER_COLUMNS as ANSWER_COLUMNS
 from ._survey.answers import read_answers as read_answers

@@ -3,7 +3,7 @@
 import numpy as np
 
 from limen.arrays import Floats, Pixels
-from limen.faces._controls import face_shape, is_readable, read_controls
+from limen.faces._controls import is_readable, read_controls
 from limen.faces._mesh import Mesh, fit_mesh
 from limen.faces._poses import Poses
 
@@ -21,15 +21,6 @@ def mesh_at(image: Pixels, pose: Poses | None, passes: int = 2) -> Mesh:
 def controls_at(image: Pixels, pose: Poses | None = None) -> Floats:
     """Return the twelve controls of the face at `pose` in a grey or RGB picture, or of a crop."""
     return read_controls(image, mesh_at(image, pose))
-
-
-def shapes_of(crops: Pixels) -> Floats:
-    """Return the mesh of each tight crop, with its pose removed, as a row."""
-    shapes: dict[bytes, Floats] = {}  # A release often repeats a picture.
-    for crop in crops:
-        if (key := crop.tobytes()) not in shapes:
-            shapes[key] = face_shape(mesh_at(crop, None, passes=1))[::3].ravel()
-    return np.array([shapes[crop.tobytes()] for crop in crops])
 
 
 class ClipReader:

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from limen.audit import Audit, Context, Evidence, Matcher, doubted, run_audit
+from limen.audit import Audit, Context, Evidence, Matcher, doubted, run_audit, worse_of
 from limen.errors import InputError
-from limen.io import (
-    Mode,
-)
+from limen.io import Mode
 from limen.protect import _evidence, _explanation, _report
 from limen.protect._avatars.evidence import AvatarEvidence
+from limen.protect._examples import delivered_clips
 from limen.protect._grouping import Grouping
 from limen.protect._labelled import MAX_SAMPLE_VALUES, Labelled
 from limen.protect._settings import AuditSettings
+from limen.protect._shared.run import SharedFiles, audit_shared_files
 from limen.protect._sources import Sources, pictures
 from limen.protect._views import Viewer
 
@@ -22,6 +23,34 @@ _DESIGN = (
     "The filter came from elsewhere. If it was fitted on these very images, the figures can be "
     "too kind: audit it on others."
 )
+
+
+def audit_release(
+    release: SharedFiles,
+    settings: AuditSettings,
+    jobs: int | None,
+    grouping: Grouping | None = None,
+    design: str = _DESIGN,
+) -> tuple[Audit, Context]:
+    """Audit the files of a key, whether people share them or not. The context lacks their hashes.
+
+    Where only some are shared, the others must also pass by themselves.
+    """
+    key, labelled = release.key, release.labelled
+    is_own = key.groupby("file")["person"].transform("nunique") == 1
+    if is_own.any():
+        rows = key[is_own].assign(released=key["file"]).dropna(axis=1, how="all")
+        delivered = _evidence.Delivered.of(release.sources, Path(), rows)
+        of_own = labelled.without(list(set(labelled.places["image"]) - set(rows["image"])))
+        hides_identity = labelled.person is not None and labelled.person.name in labelled.hide
+        matchers = settings.matchers(hides_identity=hides_identity)
+        own, context = audit_delivered(of_own, delivered, matchers, settings, jobs, None, grouping)
+        if is_own.all():
+            return own, replace(context, design=design)
+    audit, context = audit_shared_files(release, settings, jobs, grouping)
+    if is_own.any():
+        audit = worse_of(audit, own, among="files of one person")
+    return audit, context
 
 
 def audit_delivered(
@@ -58,11 +87,15 @@ def audit_delivered(
         found = doubted(found, doubt)
     return found, Context(
         design=_DESIGN,
-        examples=_report.examples(clear if settings.originals else None, after, subjects),
+        examples=[
+            *_report.examples(clear if settings.originals else None, after, subjects),
+            *delivered_clips(delivered, settings),
+        ],
         baselines=_report.baselines(clear, evidence),
         hashes={},
         advice=_explanation.advice(found, None, found_faces=sources.find_faces),
-        cautions=avatars.cautions(found) if avatars else _explanation.same_photo_cautions(found),
+        cautions=settings.cautions
+        + (avatars.cautions(found) if avatars else _explanation.same_photo_cautions(found)),
         sections=avatars.sections(viewer, subjects, settings.originals) if avatars else (),
         left_out=left_out | failed,
         blanked=_evidence.blanked_shares(labelled, sources),

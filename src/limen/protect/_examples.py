@@ -14,7 +14,8 @@ from limen.arrays import Pixels
 from limen.audit import Clip, Context, Example
 from limen.errors import InputError
 from limen.faces import SLACK, Poses, Track, cut_face, letterbox
-from limen.io import is_video, read_frames, read_image, write_clip
+from limen.io import is_video, read_frames, read_image, video_length, write_clip
+from limen.protect._evidence import Delivered
 from limen.protect._settings import AuditSettings
 from limen.protect._sources import Sources
 
@@ -55,7 +56,9 @@ def _originals(
 ) -> list[_Original]:
     """Return the rows' originals that are still there. `tracks` go by the rows' index."""
     found = []
-    for index, image, start_s, end_s in rows.reindex(columns=["image", "start_s", "end_s"]).itertuples():
+    for index, image, start_s, end_s in rows.reindex(
+        columns=["image", "start_s", "end_s"]
+    ).itertuples():
         track = tracks[index] if tracks else None
         pose = None if track is None else np.nanmedian(track.poses, axis=0)
         found.append(_Original(sources.path(image), float(start_s), float(end_s), pose))
@@ -75,7 +78,9 @@ def shared_examples(
         own = rows[rows["file"] == file].head(_BESIDE_A_STILL if settings.originals else 0)
         faces = [face for each in _originals(own, sources, tracks) for face in _first(each)]
         tiles = [*faces, *[np.full((*_SIZE, 3), 255, np.uint8)] * (_BESIDE_A_STILL - len(faces))]
-        before = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])[::2, ::2] if faces else None
+        before = (
+            np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])[::2, ::2] if faces else None
+        )
         (after,) = _Original(Path(file), 0, 0).frames()
         heading = "Pictures, under some of the faces in them" if settings.originals else "Pictures"
         stills.append(Example(before, after, heading))
@@ -89,17 +94,31 @@ def clip_examples(
     settings: AuditSettings,
     tracks: Sequence[Track | None] | None = None,
 ) -> list[Clip]:
-    """Play the first clips among `files`, each to the right of its originals among the key's rows."""
+    """Play the first clips among `files`, each to the right of its originals in `rows`."""
     heading = "Clips, to the right of their originals" if settings.originals else "Clips"
     clips = []
     for file in [file for file in files if is_video(file)][:_CLIPS]:
         own = rows[rows["file"] == file].head(_BESIDE_A_CLIP if settings.originals else 0)
-        beside = []
+        beside: list[list[Pixels]] = []
         for original in _originals(own, sources, tracks):
             with suppress(InputError):  # An original may have been damaged since.
                 beside += filter(None, [list(original.frames())])
         clips.append(Clip(_side_by_side(beside, Path(file)), bool(beside), heading))
     return clips
+
+
+def delivered_clips(delivered: Delivered, settings: AuditSettings) -> list[Clip]:
+    """Play a few clips that each have one original."""
+    rows = pd.DataFrame(
+        {"image": image, "start_s": start_s, "file": str(delivered.folder / file)}
+        for image, files in delivered.key.items()
+        for start_s, file in files
+    ).sample(frac=1, random_state=settings.seed)
+    rows = rows[rows["image"].map(is_video) & rows["file"].map(is_video)].head(_CLIPS)
+    with suppress(InputError):  # The audit has listed the files that cannot be read.
+        rows["end_s"] = rows["start_s"] + [video_length(file) for file in rows["file"]]
+        return clip_examples(rows, list(rows["file"]), delivered.sources, settings)
+    return []
 
 
 def _side_by_side(originals: Sequence[Sequence[Pixels]], file: Path) -> bytes:
@@ -134,7 +153,9 @@ def with_left_faces(
     examples = [
         Example(face, None, f"Left out: {cause}")
         for cause in causes.value_counts().index[: 4 if originals else 0]
-        for each in _originals(left[causes == cause].sample(frac=1, random_state=0)[:_LEFT], sources)
+        for each in _originals(
+            left[causes == cause].sample(frac=1, random_state=0)[:_LEFT], sources
+        )
         for face in _first(each)
     ]
     return replace(

@@ -12,6 +12,7 @@ from limen.filters import SavedFilter
 from limen.io import Mode, conform, is_video
 from limen.protect import _evidence, _explanation, _report
 from limen.protect._examine import audit_delivered
+from limen.protect._examples import delivered_clips
 from limen.protect._filter_files import filter_files
 from limen.protect._filters import Filter
 from limen.protect._fitting import Fit, Fitted, fit_filter
@@ -96,7 +97,10 @@ class Filtering(Method):
         audit = run_audit(evidence, settings.tolerance)
         return audit, Context(
             design=fit.design,
-            examples=_report.examples(clear if settings.originals else None, shown, subjects),
+            examples=[
+                *_report.examples(clear if settings.originals else None, shown, subjects),
+                *delivered_clips(delivered, settings),
+            ],
             baselines=_report.baselines(clear, evidence),
             hashes={},
             method=str(fit.method),
@@ -105,7 +109,8 @@ class Filtering(Method):
             rung=fit.candidate,
             advice=_explanation.advice(audit, fit.method, found_faces=saved.find_faces),
             cautions=_explanation.redraw_cautions(fit.method, subjects)
-            + _explanation.same_photo_cautions(audit),
+            + _explanation.same_photo_cautions(audit)
+            + settings.cautions,
             blanked=_evidence.blanked_shares(batch.labelled or released.labelled, sources),
             data=batch.sources.folder.name,
         )

@@ -87,7 +87,11 @@ def take_in(
             labelled = Labelled.of_table(labels, task, labelled.path)
         labelled = labelled.without(missing)
 
-    matchers = request.settings.matchers(task) if labelled is not None else []
+    matchers = (
+        request.settings.matchers(hides_identity=task.hides_identity)
+        if labelled is not None
+        else []
+    )
     folder = project.folder.resolve()
     (folder / WORK).mkdir(mode=0o700, exist_ok=True)
     for name in (DRAWN, FITTED):

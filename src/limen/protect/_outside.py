@@ -20,16 +20,18 @@ from limen.io import (
     staged_folder,
     use_only,
 )
-from limen.protect import _evidence, _report
-from limen.protect._examine import audit_delivered
-from limen.protect._labelled import Task, read_labelled
+from limen.protect import _report
+from limen.protect._examine import audit_release
+from limen.protect._labelled import Labelled, Task, read_labelled
 from limen.protect._report import AuditResult
 from limen.protect._seal import Seal
 from limen.protect._settings import AuditSettings, Output
+from limen.protect._shared.run import SharedFiles
 from limen.protect._sources import FaceSearch, list_sources
 
 _log = logging.getLogger(__name__)
 
+_NUMBERS = ("face", "start_s", "end_s")
 _STALE = ("left_out.csv", "summary.html")
 
 
@@ -67,15 +69,15 @@ def audit_outside(
     use_only(filtered, [*used["released"]], "no labelled original")
     leave_out(unpaired, "no filtered file")
     leave_out({*names} - {*used["image"]}, f"no label in {labels}")
-    matchers = settings.matchers(task)
 
     inputs = [images, filtered, labels]
     with staged_folder(out, force=output.force, inputs=inputs, replaces=_STALE) as stage:
         if (Path(out) / "filter.limen").exists():
             raise InputError(f"{out}: holds a filter's own report. Choose another --out.")
         seal = Seal.of(filtered_folder, filtered_names)
-        delivered = _evidence.Delivered.of(sources.staged(stage), filtered_folder, pairs)
-        found, context = audit_delivered(labelled, delivered, matchers, settings, output.jobs)
+        rows = _key_of(pairs, labelled, filtered_folder)
+        release = SharedFiles(rows, sources.staged(stage), labelled)
+        found, context = audit_release(release, settings, output.jobs)
         cautions = _file_cautions(filtered_folder, filtered_names, pairs, renamed=key is not None)
         context = replace(
             context,
@@ -91,7 +93,7 @@ def audit_outside(
 
 
 def _pairs(names: Sequence[str], filtered: Sequence[str], key: PathLike | None) -> pd.DataFrame:
-    """Return a key: `image` and `released`, and `face` and `start_s` where they apply."""
+    """Return a key: `image` and `released`, and others where they apply."""
     if key is None:
         return pd.DataFrame({"image": names, "released": match_images(names, filtered)}).dropna()
     table = read_labels(key, names, required=["released"], within=("face", "start_s"))
@@ -99,9 +101,18 @@ def _pairs(names: Sequence[str], filtered: Sequence[str], key: PathLike | None) 
     if found.isna().any():
         line = found.isna().idxmax()
         raise InputError(f"{key}, line {line}: no filtered file named '{table['released'][line]}'.")
-    if "start_s" in table:
-        table["start_s"] = numeric_column(table, "start_s")
-    return table.assign(released=found)
+    numbers = {name: numeric_column(table, name) for name in _NUMBERS if name in table}
+    return table.assign(released=found, **numbers)
+
+
+def _key_of(pairs: pd.DataFrame, labelled: Labelled, folder: Path) -> pd.DataFrame:
+    """Give the labelled pairs a project's columns. With no column of people, each image is one."""
+    rows = pairs[pairs["image"].isin(labelled.places["image"])]
+    person = rows["image"] if labelled.person is None else rows["image"].map(labelled.people())
+    batch = pd.factorize(rows["batch"])[0] if "batch" in rows else 0
+    files = [str((folder / name).resolve()) for name in rows["released"]]
+    rows = rows.reindex(columns=["image", *_NUMBERS, "released"])
+    return rows.assign(person=person, batch=batch, file=files).reset_index(drop=True)
 
 
 def _file_cautions(

@@ -62,6 +62,7 @@ def demo(
             hide="person",
             person="person",
             out=stage / "protect",
+            networks=False,
             seed=seed,
             jobs=jobs,
         )

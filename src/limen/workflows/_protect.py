@@ -59,6 +59,7 @@ def protect(
     recogniser: PathLike | Recogniser | None = None,
     tolerance: float | None = None,
     originals: bool = True,
+    networks: bool = True,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -84,6 +85,8 @@ def protect(
     sample : int from 1, optional
         Read and release at most so many stretches of each person's video, spread over their
         recordings. A larger number later adds to them.
+    networks : bool
+        If false, the audit leaves out the matchers that need a pretrained network, and says so.
     seed : int
         Seeds the fit and the audit. The release's names and noise come from its own secret.
     force : bool
@@ -130,7 +133,7 @@ def protect(
         chosen,
         chosen.presentation(background, window),
         FaceSearch(find_faces, finder, faces),
-        AuditSettings(recogniser, tolerance, originals, seed),
+        AuditSettings(recogniser, tolerance, originals, seed, networks),
         Output(out, force, jobs),
         sample,
     )

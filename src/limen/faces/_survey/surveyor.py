@@ -20,7 +20,7 @@ from limen.faces._states import STATES
 from limen.faces._survey.following import Following, GrowingTrack
 from limen.faces._survey.searches import FinderSearch, UprightSearch, whole_picture
 from limen.faces._survey.tracks import SLACK, Survey, Track
-from limen.faces._survey.windows import Span
+from limen.faces._survey.windows import Span, overlaps
 from limen.io import (
     Frame,
     Mode,
@@ -104,6 +104,17 @@ class Surveyor:
                 survey = self._follow(name, (each[1:] for each in frames))
                 known[span] = _remember(entry, _label(span), survey)
         return [known[span] or Survey((), np.empty(0), np.empty(0), []) for span in spans]
+
+    def parts_with(self, name: str, spans: Sequence[Span]) -> list[Span]:
+        """Return spans of a video that cover these, and are the saved ones wherever some are."""
+        entry = self._entry(name)
+        labels = [] if entry is None else [file.stem.split("-") for file in entry.glob("*-*.npz")]
+        saved = [(float(start), float(end)) for start, end in labels]
+        chosen: list[Span] = []
+        for part in [*sorted(saved, key=lambda part: part[0] - part[1]), *spans]:
+            if overlaps(part, spans) and not overlaps(part, chosen):
+                chosen.append(part)
+        return sorted(chosen)
 
     def forget(self, name: str) -> None:
         """Delete all that the cache holds of a file."""

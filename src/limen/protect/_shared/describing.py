@@ -14,14 +14,15 @@ from limen.arrays import Floats, Pixels
 from limen.audit import MATCHERS, Matcher, describe_motion, gradients
 from limen.faces import (
     ACTIONS,
-    HEAD_STATES,
     SHAPE,
     SKIN,
     SLACK,
+    STATES,
     FaceReader,
     Finder,
     Poses,
     Reading,
+    Span,
     Track,
     cut_face,
 )
@@ -31,10 +32,10 @@ from limen.io import is_video, read_frames, read_image, resize, sha256_file, wri
 OF_LOOKS = ("edges", "gradients", "skin", "whole picture", "recogniser")
 PICTURE = "picture"
 
-Span = tuple[float, float]
 Numbers = dict[str, Floats]
 
 _STEP_S, _MOST_FRAMES = 0.095, 40  # Of a clip, about ten frames a second are read.
+_ANGLES = np.isin(STATES, ("yaw", "pitch", "roll"))
 _DEGREES = 30  # In a unit of the other states.
 _CUT, _SMALL = (128, 128), (48, 48)
 
@@ -150,7 +151,7 @@ def _of_readings(times: Floats, values: Floats, details: np.ndarray) -> Numbers:
         return {}
     detail = details.mean(axis=0, dtype=np.float32)
     states = pd.DataFrame(values).interpolate(limit_direction="both").fillna(0).to_numpy(copy=True)
-    states[:, HEAD_STATES] /= _DEGREES
+    states[:, _ANGLES] /= _DEGREES
     numbers = {
         "actions": detail[ACTIONS],
         "shape": detail[SHAPE],

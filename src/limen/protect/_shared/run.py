@@ -69,7 +69,7 @@ def audit_shared_files(
         choose_finder(None if settings.networks else "cascade"),
         reads=settings.networks,
         scenes=release.tracks is None,
-        recognisers=settings.recognisers(),
+        recognisers=settings.recognisers,
         cache=release.cache,
     )
     tracks = release.tracks(sample.rows) if release.tracks else None
@@ -98,14 +98,13 @@ def audit_shared_files(
         f"{len(sample.files):,} of them as they were delivered, and compared each with clear "
         f"faces from outside it, {len(sample.rows):,} in all."
     )
-    if not settings.networks:
-        design += " Only matchers that need no network were asked for."
     return audit, Context(
         design=design,
         examples=shared_examples(sample.rows, sample.files, tracks, release.sources, settings),
         baselines={},
         hashes={},
         advice=_explanation.advice(audit, None, found_faces=True),
+        cautions=settings.cautions,
         data=release.sources.folder.name,
     )
 
@@ -136,7 +135,9 @@ def _describe_faces(
     def describe(number: int, row: Any) -> Numbers:
         path = sources.path(row.image)
         if tracks is None:
-            span = (0, np.inf) if pd.isna(row.start_s) else (row.start_s, row.end_s)
+            span = (
+                (0, np.inf) if pd.isna(row.start_s) else (row.start_s, np.fmin(row.end_s, np.inf))
+            )
             return describer.file(path, span, _pose_of(row, sources))
         if (track := tracks[number]) is None:
             return {}
@@ -187,7 +188,7 @@ def _by_face(
     if PICTURE not in descriptions:
         raise InputError("No original could be read, so the labels cannot be tested.")
     paired = {n: (d.clear, d.shown[sample.members.files]) for n, d in descriptions.items()}
-    rows = ~np.isnan(sum(paired[PICTURE])).any(axis=1)
+    rows = np.asarray(~np.isnan(np.add(*paired[PICTURE])).any(axis=1))
     more = [n for n in paired if n not in (PICTURE, "pixels", "edges")]
 
     def view(side: int, clear: View | None) -> View:

@@ -41,7 +41,9 @@ def draw_sample(key: pd.DataFrame, seed: int) -> Sample:
     files = key.groupby("file").agg(
         batch=("batch", "first"), released=("released", "first"), size=("image", "size")
     )
-    files["lot"] = [hashlib.sha256(ascii((seed, n)).encode()).hexdigest() for n in files["released"]]
+    files["lot"] = [
+        hashlib.sha256(ascii((seed, n)).encode()).hexdigest() for n in files["released"]
+    ]
     files["is_clip"] = files["released"].map(is_video)
     files["turn"] = files.sort_values("lot").groupby(["batch", "is_clip"]).cumcount()
     files = files.sort_values(["turn", "lot"])
