@@ -147,3 +147,13 @@ def test_a_line_up_prefers_another_recording_and_matches_the_kept_label():
     assert (probe["image"] != gallery["image"]).all()
     assert list(people["group"]) == list(gallery["alike"])
     assert draw_line_ups(pictures[pictures["person"] < 9], 30).empty
+
+
+def test_no_gallery_picture_is_in_a_shared_file_that_is_asked_about():
+    rng, people = np.random.default_rng(0), np.arange(200) % 100
+    files = np.concatenate([rng.permutation(100) // 10, 10 + rng.permutation(100) // 10])
+    pictures = pd.DataFrame({"image": range(200), "person": people, "file": files, "alike": 0})
+    drawn = draw_line_ups(pictures.sample(frac=1, random_state=0), 100)
+    assert len(drawn) >= 50
+    assert list(people[drawn["probe"]]) == list(people[drawn["gallery"]])
+    assert not set(files[drawn["probe"]]) & set(files[drawn["gallery"]])

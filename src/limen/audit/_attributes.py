@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from limen.arrays import Floats, Mask, Rows
 from limen.audit import _classifiers as family
-from limen.audit._results import Score
+from limen.audit._results import HiddenFinding, Score
 from limen.audit._verdict import cautious, real_link
 from limen.audit._views import Subjects, View
 from limen.filters import Label
@@ -167,13 +168,26 @@ def own_score(label: Label, subjects: Subjects, views: Sequence[View]) -> float 
     return tallies["own"].score().value if tallies else None
 
 
-def attribute_floor(label: Label, subjects: Subjects) -> tuple[float, Floats]:
-    """Return the AUC at which the kept labels alone reveal `label`: overall, and by question."""
+class Link(NamedTuple):
+    """The AUC at which the kept labels alone reveal a hidden one.
+
+    `floor` is what has been shown, and `floors` the same for each question. `score` is the
+    estimate, from the `n_images` that have both labels, which are `complete` if nearly all do.
+    """
+
+    floor: float
+    floors: Floats
+    score: Score
+    n_images: int
+    complete: bool
+
+
+def link_with_kept(label: Label, subjects: Subjects) -> Link:
     targets, _ = targets_of(label)
     both = np.all([label.known, *(kept.known for kept in subjects.keep)], axis=0)
     n_people = len(np.unique(subjects.people[both]))
     if not subjects.keep or n_people < 10:
-        return 0.5, np.full(targets.shape[1], 0.5)
+        return Link(0.5, np.full(targets.shape[1], 0.5), Score(0.5, (0.5, 0.5)), 0, True)
     first, tally = subjects.keep[0], Tally()
     if len(subjects.keep) == 1 and len(first.classes) <= 2:  # One ordering: nothing to learn.
         scores = np.tile(first.values[both, None], targets.shape[1])
@@ -187,8 +201,26 @@ def attribute_floor(label: Label, subjects: Subjects) -> tuple[float, Floats]:
         ].draws
     complete = bool(both.sum() >= 0.9 * label.known.sum())
 
-    def link(auc: Floats) -> float:
-        score = Score(float(auc[0]), percentile_interval(auc[1:], confidence=0.99))
-        return real_link(cautious(score, n_people), 0.5, complete=complete)
+    def scored(auc: Floats) -> Score:
+        interval = percentile_interval(auc[1:], confidence=0.99)
+        return cautious(Score(float(auc[0]), interval), n_people)
 
-    return link(draws.mean(axis=1)), np.array([link(question) for question in draws.T])
+    scores = [scored(draws.mean(axis=1)), *map(scored, draws.T)]
+    floor, *floors = (real_link(score, 0.5, complete=complete) for score in scores)
+    return Link(floor, np.array(floors), scores[0], int(both.sum()), complete)
+
+
+def labels_to_settle(found: HiddenFinding, link: Link, n_images: int) -> int | None:
+    """Return about how many of `n_images` need kept labels to show a link that would be a pass.
+
+    None if no link that the labels at hand allow could account for what was found.
+    """
+    low, high = link.score.interval
+    needed = found.interval[1] - found.tolerance
+    if link.complete or found.verdict == "pass" or found.cause != "interval" or needed >= high:
+        return None
+    # With more labels, a matcher reads the whole link and a little more. The link's interval must
+    # then fit in what is left of the tolerance, and it narrows with the labels' square root.
+    margin = max(0.75 * found.tolerance - (found.interval[1] - found.filtered), 1e-3)
+    count = link.n_images * max(1.5, ((high - low) / 2 / margin) ** 2)
+    return min(n_images, int(round(count, 1 - int(np.log10(count)))))

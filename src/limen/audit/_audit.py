@@ -256,7 +256,7 @@ def floor_and_tolerance(
         allowed = IDENTITY_TOLERANCE if tolerance is None else tolerance
         return _identity.identity_floor(subjects, line_up), allowed
     allowed = AUC_TOLERANCE if tolerance is None else tolerance
-    return _attributes.attribute_floor(label, subjects)[0], allowed
+    return _attributes.link_with_kept(label, subjects).floor, allowed
 
 
 def _kept_finding(label: Label, evidence: Evidence) -> KeptFinding:
@@ -355,7 +355,7 @@ def _hidden_finding(label: Label, evidence: Evidence, tolerance: float | None) -
     # On a filter's own training images, cross-validation falls under 0.5 with no leak at all.
     delivered = {n: t.score() for n, t in read_attribute(label, subjects, final, matchers).items()}
     tested = np.any([view.unseen for view in evidence.hidden], axis=0) & label.known
-    return judge(
+    found = judge(
         _condensed({name: t.score(either_way=True) for name, t in tallies.items()}, delivered),
         metric="auc",
         chance=0.5,
@@ -365,6 +365,11 @@ def _hidden_finding(label: Label, evidence: Evidence, tolerance: float | None) -
         ),
         **controls,
     )
+    link = _attributes.link_with_kept(label, subjects)
+    if count := _attributes.labels_to_settle(found, link, int(label.known.sum())):
+        settled: dict[str, Any] = {"more_people": None, "more_labels": count}
+        return replace(found, verdict="inconclusive", cause="too few labels", **settled)
+    return found
 
 
 def _leaking_class(
@@ -374,7 +379,7 @@ def _leaking_class(
     _, names = _attributes.targets_of(label)
     if len(names) == 1 or not tallies:
         return None
-    floors = _attributes.attribute_floor(label, subjects)[1]
+    floors = _attributes.link_with_kept(label, subjects).floors
     lows = [tally.draws[0] - 3.5 * tally.draws[1:].std(axis=0) for tally in tallies]
     excess = np.max(lows, axis=0) - floors - tolerance
     members = [len(np.unique(subjects.people[t > 0])) for t in _attributes.targets_of(label)[0].T]

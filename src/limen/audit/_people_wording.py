@@ -85,5 +85,7 @@ def people_sentence(finding: PeopleFinding) -> str:
     opening = {"leak": "People can recover", "pass": "People stayed within the limit for"}.get(
         finding.outcome, "It is not settled whether people can recover"
     )
-    aside = " Identity was not named as hidden, so this is not in the verdict."
-    return f"{opening} {about}: {found}, {limit}.{aside * (plan.role == 'extra')}"
+    said = f"{opening} {about}: {found}, {limit}."
+    if plan.role == "extra":
+        return f"{said} Identity was not named as hidden, so this is not in the verdict."
+    return said

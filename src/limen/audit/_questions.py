@@ -50,7 +50,19 @@ def draw_line_ups(pictures: pd.DataFrame, count: int) -> pd.DataFrame:
     A line-up is filled from one `group`, whose gallery pictures agree in `alike`. The probe comes
     from another `image` than the gallery's if it can, and else from another moment of it. Only if
     too few people have two pictures is it the same picture, for everyone.
+
+    Where rows share a `file`, no gallery picture is in any probe's file.
     """
+    if "file" in pictures and pictures["file"].duplicated().any():
+        is_probe = pictures["file"].isin(_probe_files(pictures))
+        is_known = pictures["person"].isin(pictures["person"][~is_probe])
+        probes = pictures[is_probe & is_known].drop_duplicates("person")
+        if len(probes) >= LINE_UP:
+            others = pictures[~is_probe & pictures["person"].isin(probes["person"])]
+            same_file = others["image"] == others["person"].map(probes.set_index("person")["image"])
+            gallery = others.loc[same_file.sort_values(kind="stable").index]
+            return _grouped(probes, gallery.drop_duplicates("person").sort_index(), count)
+        pictures = pictures.drop_duplicates("person")
     repeated = pictures[pictures.duplicated("person", keep=False)]
     same_photo = repeated["person"].nunique() < LINE_UP
     pool = pictures if same_photo else repeated
@@ -62,6 +74,23 @@ def draw_line_ups(pictures: pd.DataFrame, count: int) -> pd.DataFrame:
         rest = pool.drop(gallery.index)
         same_file = rest["image"] == rest["person"].map(gallery.set_index("person")["image"])
         probes = rest.loc[same_file.sort_values(kind="stable").index].drop_duplicates("person")
+    return _grouped(probes, gallery, count)
+
+
+def _probe_files(pictures: pd.DataFrame) -> list[object]:
+    """Choose files that show people anew, and leave each of them a picture outside all those."""
+    spare, shown, chosen = pictures["person"].value_counts(), set[object](), list[object]()
+    has_two = spare > 1
+    for file, people in pictures.groupby("file", sort=False)["person"]:
+        known = people[has_two[people].to_numpy()]
+        if (spare[known] > 1).all() and not shown.issuperset(known):
+            spare[known] -= 1
+            shown.update(known)
+            chosen.append(file)
+    return chosen
+
+
+def _grouped(probes: pd.DataFrame, gallery: pd.DataFrame, count: int) -> pd.DataFrame:
     probe_of = pd.Series(probes.index, probes["person"])
     people = pd.DataFrame(
         {

@@ -60,7 +60,7 @@ def _check_attribute(label: Label, people: Rows, *, may_name: bool) -> None:
         raise InputError(f"'{label.name}' has one class only ('{only}'). Two or more are needed.")
     # Names are many, or else have few images each.
     looks_like_names = may_name and len(distinct) > max(2, min(MAX_CLASSES, len(values) / 8))
-    if_names = f" If it says who is shown, add --person {label.name}." * looks_like_names
+    if_names = f" If it says who is shown, add --person {label.name}." if looks_like_names else ""
     if len(label.classes) > MAX_CLASSES:
         raise InputError(
             f"'{label.name}' has {len(label.classes)} classes, and the limit is {MAX_CLASSES}."

@@ -4,10 +4,15 @@ import numpy as np
 
 from limen import filters
 from limen.arrays import Floats, Pixels
-from limen.audit import FEWEST_TO_PASS, Audit, Subjects
+from limen.audit import FEWEST_TO_PASS, Audit, HiddenFinding, Subjects, smallest_blend
 from limen.filters import ImageTransformer
 from limen.io import to_pixels
 from limen.protect._filters import Filter
+
+_SHARING_ADVICE = {
+    "likeness": "Make each file from all of its people alike, and from no one member's picture.",
+    "unread": "Check that the originals are still in place, and that the files show a face.",
+}
 
 
 def filter_pictures(transformer: ImageTransformer) -> list[tuple[str, Pixels]]:
@@ -56,13 +61,20 @@ def advice(audit: Audit, method: Filter | None, *, found_faces: bool) -> list[st
             )
         elif finding.cause == "kept labels":
             steps.append(f"Keep fewer or coarser labels: those that you keep reveal '{name}'.")
+        elif finding.sharing and finding.verdict != "pass":
+            steps.append(_SHARING_ADVICE.get(finding.cause) or _larger_blend(finding))
+        elif finding.cause == "too few labels":
+            steps.append(
+                f"Give the kept labels for about {finding.more_labels:,} images in all (see limen "
+                f"label sample), and run this again. Their link with '{name}' raises the limit."
+            )
         elif finding.cause.endswith("control"):
             steps.append(f"Check that '{name}' is right for each image, and label more images.")
         elif finding.verdict == "leak" or (shows and finding.cause == "interval"):
             leaks = True
         elif finding.verdict == "inconclusive":
-            each = ", with two or more images of each" * (finding.metric != "auc")
-            leave = f" Or leave out the {finding.among}." * bool(among)
+            each = "" if finding.metric == "auc" else ", with two or more images of each"
+            leave = f" Or leave out the {finding.among}." if among else ""
             steps.append(f"Label '{name}' for more people{among}{each}.{leave}")
             leaks |= shows and finding.n_people >= FEWEST_TO_PASS
     if leaks:
@@ -85,6 +97,17 @@ def advice(audit: Audit, method: Filter | None, *, found_faces: bool) -> list[st
         elif kept.outcome == "lost":
             steps.append(f"The filter removes '{name}'. Make a separate release for that label.")
     return steps
+
+
+def _larger_blend(finding: HiddenFinding) -> str:
+    """Say how many people a file needs for every batch to pass by counting."""
+    batches = finding.sharing.batches if finding.sharing else []
+    needed = [smallest_blend(b.n_people, finding.tolerance) for b in batches if not b.counted]
+    if None in needed:
+        return "Record more people: no file of three or fewer can pass."
+    if not needed:
+        return "The batches can be told apart. Release more people together, in a new project."
+    return f"With {max(filter(None, needed))} people in each file (--blend), they pass by counting."
 
 
 def redraw_cautions(method: Filter, subjects: Subjects) -> list[str]:

@@ -143,6 +143,8 @@ class Bottleneck(Linear):
     def unsearched(self, subjects: Subjects) -> Self:
         if self.rank:
             return self
+        if not subjects.identity:  # One number more than the guesses, for labellers to add to.
+            return replace(self, rank=min(_guesses(subjects) + 1, _RANKS[-1]))
         # One number for each guess. Eight levels cost a guess little, and blur who it came from.
         return replace(self, rank=min(_guesses(subjects), _RANKS[-1]), levels=self.levels or 8)
 

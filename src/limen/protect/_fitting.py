@@ -67,8 +67,12 @@ def fit_filter(images: Pixels, subjects: Subjects, method: Filter, tolerance: fl
             label.name: sum(floor_and_tolerance(label, subjects, [View(everyone, {})], tolerance))
             for label in subjects.hide
         }
+        # Pictures to which labellers can add nothing are not worth releasing, though they pass.
+        worthwhile = {
+            n: c for n, c in curves[0].items() if not candidates[n].only_redraws(subjects)
+        }
         # Filters fitted on fewer images leak more, which is a margin in itself.
-        chosen = candidates[richest_passing(curves[0], lines, margin=1.5)]
+        chosen = candidates[richest_passing(worthwhile or curves[0], lines, margin=1.5)]
         choice = f"The setting was chosen on {_count(searched):,} people who are not tested. "
     elif candidates:
         if min(n_people, n_kept) >= FEWEST_TO_PASS:

@@ -164,7 +164,7 @@ def new_proof(
             raise InputError(f"{labels}: too few pictures for any study. {designer.omitted[0]}")
         if not stand_ins:
             rows = pd.concat([draft.rows for draft in drafts])
-            opened.hash_files(shown.places["released"][rows["picture"].unique()], report)
+            opened.hash_files(shown.places["released"][rows["picture"].unique()].unique(), report)
         proof = Proof(
             secrets.token_hex(4),
             stand_ins,
@@ -205,6 +205,7 @@ class _Designer:
         pictures = pd.DataFrame(
             {
                 "image": files,
+                "file": shown.places["released"],
                 "person": number_people(shown.person, pd.factorize(files)[0]),
                 "alike": np.unique(codes, axis=1, return_inverse=True)[1].ravel() if codes else 0,
             }
@@ -243,6 +244,7 @@ class _Designer:
         asked = range(len(classes)) if label.classes else [len(classes) // 2]
         for index in asked:
             pool = pictures.assign(has=targets[:, index] > 0)[label.known]
+            pool = pool.drop_duplicates("file")  # One of the faces in a shared file speaks for it.
             main = draw_pairs(pool, count, independent=role == "hide")
             if len(main) < _FEWEST_PAIRS:
                 about = f"'{label.name}' ({classes[index]})"
@@ -257,7 +259,7 @@ class _Designer:
                 for number, pair in enumerate(pairs, start=1)
                 for picture, truth in zip(pair, ("yes", "no"), strict=True)
             )
-            name = self._name(role, label.name, classes[index] * (len(asked) > 1))
+            name = self._name(role, label.name, classes[index] if len(asked) > 1 else "")
             sizes = len(main), self.judgments
             plan = Plan(name, role, label.name, classes[index], 2, tolerance, *sizes)
             wanted = {"answers.present": "yes", "question": _question(label, classes[index])}

@@ -89,7 +89,7 @@ def filtered_stand_ins(
 
 
 def label_files(delivery: ShownFiles, labelled: Labelled, seed: int) -> Labelled:
-    """Return a row for each filtered file that has labels, in random order.
+    """Return a row for each released face or stretch that has labels, in random order.
 
     `places` gains `released`. A photo of several faces is left out, since its labels could be
     anyone's, and so is a clip that is mostly blank, which would hide anything.
@@ -100,7 +100,7 @@ def label_files(delivery: ShownFiles, labelled: Labelled, seed: int) -> Labelled
     key = key[~key["released"].isin(blank.index[blank > 0.5])]
     joined = _overlaps(key, labelled.places.assign(row=np.arange(len(labelled.places))))
     joined = joined[~(joined["share"] < _COVERED)].sort_values("share", kind="stable")
-    joined = joined.drop_duplicates("released", keep="last").sort_values(_SPAN)
+    joined = joined.drop_duplicates(_SPAN, keep="last").sort_values(_SPAN)
     joined = joined.sample(frac=1, random_state=seed).reset_index(drop=True)
     return replace(labelled.take(joined["row"].to_numpy()), places=joined[[*_SPAN, "released"]])
 

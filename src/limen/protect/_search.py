@@ -61,18 +61,12 @@ def richest_passing(
     """Name the richest candidate that should pass for every hidden label.
 
     The audit draws new people and has more matchers, so an estimate must lie `margin` interval
-    arms under the limit. If none does, as with few people, the richest whose estimate is as good
-    as the best is taken: rounding further would cost detail and hide nothing more.
+    arms under the limit. If none does, the poorest is taken.
     """
-    passing = np.ones((2, len(curve)), dtype=bool)
+    passing = np.ones(len(curve), dtype=bool)
     for name, line in lines.items():
         scores = [point.hide[name] for point in curve.values()]
         cautious = [s.value + margin * (s.interval[1] - s.value) for s in scores]
         # More numbers cannot truly leak less, so a dip in the curve is noise.
-        passing[0] &= isotonic_regression(cautious).x < line
-        values = isotonic_regression([score.value for score in scores]).x
-        passing[1] &= values <= values[0] + (scores[0].interval[1] - scores[0].value) / 2
-    names = list(curve)
-    if passing[0].any():
-        return names[np.flatnonzero(passing[0])[-1]]
-    return names[min(np.flatnonzero(passing[1])[-1], names.index("1") if "1" in names else 0)]
+        passing &= isotonic_regression(cautious).x < line
+    return list(curve)[max(np.flatnonzero(passing), default=0)]
