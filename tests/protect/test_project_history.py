@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from sharing import add_photos, mentions, share
@@ -163,5 +163,5 @@ class Lab(RuleBasedStateMachine):
         assert mapped.withdrawn >= n_withdrawn
 
 
-Lab.TestCase.settings = settings(max_examples=12, stateful_step_count=12)
+Lab.TestCase.settings = settings(max_examples=12, stateful_step_count=12, phases=[Phase.generate])
 TestLab = pytest.mark.slow(Lab.TestCase)

@@ -123,7 +123,7 @@ class Project:
         path, table = self.folder / name, pd.DataFrame()
         if path.exists() and is_record(name):
             table = read_rows(path)
-        elif path.exists():
+        elif _has_rows(path):
             table = read_table(path, required=["image"])
         table = table.assign(**{column: "" for column in columns if column not in table})
         return table if name in (LABELS, MAPPED) else _with_numbers(table)
