@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from limen import study as studies
 from limen.errors import InputError
 from limen.io import PathLike
 from limen.labelling._export import withdraw_from_export
 from limen.protect import Project, Removal, amending, clear_audit, find_removals, holding_all
-from limen.study import STUDY_FILE
+from limen.study import STUDY_FILE, withdraw_from_study
 
 _ALWAYS_OUT_OF_REACH = (
     "Copies of the release or the report that were sent, backed up or seen cannot be recalled. "
@@ -131,13 +130,13 @@ def _places(removal: Removal, audits: Sequence[PathLike]) -> Iterator[_Place]:
     made |= {("audit", Path(folder).resolve()) for folder in audits}
     for kind, folder in sorted(made):
         if kind == "study":
-            yield _Place(folder, STUDY_FILE, partial(studies.withdraw_from_study, folder, files))
+            yield _Place(folder, STUDY_FILE, partial(withdraw_from_study, folder, files))
         elif kind == "export":
             yield _Place(folder, ".", partial(withdraw_from_export, folder, set(files)))
         elif kind == "audit" and not (folder / "key.csv").exists():
             yield _Place(folder, "report.json", partial(clear_audit, folder, removal))
     for study, names in removal.shown_in_proofs.items():
-        yield _Place(Path(study), STUDY_FILE, partial(studies.withdraw_from_study, study, names))
+        yield _Place(Path(study), STUDY_FILE, partial(withdraw_from_study, study, names))
 
 
 def _outcome(
