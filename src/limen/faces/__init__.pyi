@@ -65,3 +65,4 @@ from ._survey.whose import track_at as track_at
 from ._survey.windows import Span as Span
 from ._survey.windows import cut_windows as cut_windows
 from ._survey.windows import merged as merged
+from ._survey.windows import overlaps as overlaps

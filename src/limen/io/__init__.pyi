@@ -59,6 +59,7 @@ from ._user_function import named_function as named_function
 from ._video import SOUND_SUFFIXES as SOUND_SUFFIXES
 from ._video import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from ._video import Frame as Frame
+from ._video import frames_at as frames_at
 from ._video import is_video as is_video
 from ._video import read_frames as read_frames
 from ._video import video_length as video_length

@@ -4,7 +4,7 @@ import heapq
 import math
 import struct
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -25,13 +25,14 @@ from limen.io._containers import (
 )
 from limen.io._display import Display, filter_graph, layout_of
 from limen.io._files import PathLike, existing_file
-from limen.io._key_frames import KeyFrame, key_frames
+from limen.io._key_frames import KeyFrame, can_seek, key_frames
 
 _SUFFIXES = "mp4 m4v mov qt 3gp 3g2 mkv webm avi mpg mpeg vob ts mts m2ts wmv asf flv ogv mxf dv"
 VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 # Sound files are listed with videos, so that they are reported and not overlooked.
 SOUND_SUFFIXES = frozenset({".m4a", ".mp3", ".wav", ".ogg", ".flac", ".aac"})
 
+_WORTH_SEEKING_S = 10.0
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 Timed = tuple[float, float, Any]  # A decoded frame's time and duration, and the frame.
@@ -64,6 +65,19 @@ def read_frames(path: PathLike, *, start_s: float = 0.0) -> Iterator[Frame]:
     that it must start at the beginning. A file that ends early raises after its last frame.
     """
     return (frame for frame in _frames_from_before(path, start_s) if frame.time >= start_s)
+
+
+def frames_at(path: PathLike, times: Iterable[float]) -> Iterator[Frame]:
+    """Yield the frames that have these times, in rising order. Long gaps are not decoded."""
+    frames: Iterator[Frame] = iter(())
+    frame = None
+    for time in times:
+        if frame is None or (time > frame.time + _WORTH_SEEKING_S and can_seek(Path(path))):
+            frames, frame = read_frames(path, start_s=time - SAME_TIME_S), None
+        while frame is None or frame.time < time - SAME_TIME_S:
+            if (frame := next(frames, None)) is None:
+                raise InputError(f"{path}: has no frame at {time:g} s.")
+        yield frame
 
 
 def video_length(path: PathLike) -> float:

@@ -99,7 +99,7 @@ def _choose_frames(
             continue
         if layout is not None and layout.times is not None:
             inside = _within(layout, start, end)
-            if not inside.any():
+            if not inside.any() and name not in sources.spans:
                 raise InputError(
                     f"{labelled.path}: '{name}' has no frame from {start:g} to {end:g} s. "
                     f"It lasts {layout.times[-1]:.1f} s."
@@ -152,7 +152,7 @@ def original_faces(sources: Sources, size: Size, mode: Mode) -> Reader:
 
 def original_pictures(sources: Sources, size: Size) -> Reader:
     return lambda name, frames: [
-        _boxed(picture, size) for picture in pictures(sources.path(name), frames, "colour")
+        _boxed(picture, size) for picture in sources.pictures(name, frames, "colour")
     ]
 
 

@@ -1,9 +1,8 @@
 """Passing photos and videos through a filter, a file for each face or stretch."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,16 @@ import numpy as np
 
 from limen.arrays import Floats, Pixels
 from limen.errors import InputError, MissingExtraError
-from limen.faces import letterbox, letterboxed_poses, paste_faces
+from limen.faces import Span, letterbox, letterboxed_poses, overlaps, paste_faces
 from limen.filters import SavedFilter
-from limen.io import is_video, read_frames, read_image, write_clip, write_image, write_whole
+from limen.io import (
+    frames_at,
+    is_video,
+    read_image,
+    write_clip,
+    write_image,
+    write_whole,
+)
 from limen.parallel import batched, parallel_map
 from limen.protect._method import Batch, Delivery, fingerprint, token
 from limen.protect._originals import state_of
@@ -27,9 +33,14 @@ _TABLES = ("key", "left_out", "blanked")
 
 def filter_files(saved: SavedFilter, batch: Batch) -> Delivery:
     """Filter a batch's originals, but for those that a stopped run's journal has as done."""
-    sources, released = batch.sources, set(batch.done["image"])
-    names = [name for name in batch.names if name not in released]
-    version = token(batch.secret, fingerprint(saved), batch.presentation)
+    sources = batch.sources
+    released = {
+        str(name): rows[["start_s", "end_s"]].fillna(0).to_numpy().tolist()
+        for name, rows in batch.done.groupby("image")
+    }
+    names = [name for name in batch.names if name not in released or is_video(name)]
+    names = [name for name in names if sources.spans.get(name) != []]
+    version = token(batch.secret, fingerprint(saved), batch.presentation, len(batch.done))
     journal = batch.work / f"journal-{version}"
     for other in set(batch.work.glob("journal-*/*.json")) - set(journal.glob("*.json")):
         other.unlink()  # Its files are about to be written over.
@@ -38,7 +49,9 @@ def filter_files(saved: SavedFilter, batch: Batch) -> Delivery:
     photos = [name for name in waiting if not is_video(name)]
     parts = list(batched(photos, 8 if sources.find_faces else 128))
     parts += [[name] for name in waiting if is_video(name)]
-    worker = _Worker(saved, sources, batch.presentation, batch.secret, batch.work, journal)
+    worker = _Worker(
+        saved, sources, batch.presentation, batch.secret, batch.work, journal, released
+    )
     threads = sources.suit_threads(waiting)
     for made in parallel_map(
         worker, parts, jobs=batch.jobs, description="Filtering", threads=threads
@@ -52,7 +65,9 @@ def filter_files(saved: SavedFilter, batch: Batch) -> Delivery:
 def _state(sources: Sources, name: str) -> str:
     """Return a text that changes with an original, and with the faces that are taken from it."""
     given = None if sources.given is None else sources.given.get(name, np.empty(0)).sum()
-    return repr((state_of(sources.path(name)), sources.own.get(name), given))
+    return repr(
+        (state_of(sources.path(name)), sources.own.get(name), sources.spans.get(name), given)
+    )
 
 
 def _read_journal(journal: Path, sources: Sources, names: Sequence[str]) -> dict[str, Any]:
@@ -69,11 +84,11 @@ def blank_runs(name: str, layout: Layout) -> list[dict[str, Any]]:
     """Return a row for each run of a video's frames that has no face."""
     if (times := layout.times) is None:
         return []
-    edges = np.flatnonzero(np.diff(layout.blank, prepend=False, append=False)).reshape(-1, 2)
+    is_whole = len(layout.runs(np.ones_like(layout.blank))) == 1 and not times[0]
     return [
-        {"image": name, "first_frame": first, "frames": stop - first}
-        | {"start_s": round(times[first], 6), "end_s": round(times[stop], 6)}
-        for first, stop in edges.tolist()
+        {"image": name, "first_frame": first if is_whole else None, "frames": stop - first}
+        | {"start_s": round(times[first], 6), "end_s": round(layout.ends[stop - 1], 6)}
+        for first, stop in layout.runs(layout.blank)
     ]
 
 
@@ -87,12 +102,12 @@ class _Worker:
     secret: bytes
     work: Path
     journal: Path
+    released: Mapping[str, Sequence[Span]]
 
     def __call__(self, names: list[str]) -> dict[str, Any]:
         done: dict[str, Any] = {table: [] for table in _TABLES}
-        rng = np.random.default_rng(int(token(self.secret, "noise", names[0]), 16))
         states = {name: _state(self.sources, name) for name in names}
-        (self._video if is_video(names[0]) else self._photos)(names, rng, done)
+        (self._video if is_video(names[0]) else self._photos)(names, done)
         made: dict[str, Any] = {name: {table: [] for table in _TABLES} for name in names}
         for table, rows in done.items():
             for row in rows:
@@ -103,10 +118,11 @@ class _Worker:
         write_whole(entry, json.dumps(made).encode())
         return made
 
-    def _name(self, original: str, part: int) -> str:
+    def _name(self, original: str, part: float) -> str:
         return token(self.secret, "name", original, part)[:20]
 
-    def _photos(self, names: list[str], rng: np.random.Generator, done: dict[str, Any]) -> None:
+    def _photos(self, names: list[str], done: dict[str, Any]) -> None:
+        rng = np.random.default_rng(int(token(self.secret, "noise", names[0]), 16))
         crops, owners = [], []
         for name in names:
             try:
@@ -141,7 +157,7 @@ class _Worker:
             canvas = letterbox(read_image(self.sources.path(name), mode="colour"), CANVAS)
         return paste_faces(canvas, faces, letterboxed_poses(poses, layout.shape, CANVAS))
 
-    def _video(self, names: list[str], rng: np.random.Generator, done: dict[str, Any]) -> None:
+    def _video(self, names: list[str], done: dict[str, Any]) -> None:
         (name,) = names
         try:
             layout = self.sources.layout(name)
@@ -150,19 +166,29 @@ class _Worker:
         except InputError as error:
             done["left_out"].append({"image": name, "cause": str(error)})
             return
-        times = np.asarray(layout.times)
+        times, state = np.asarray(layout.times), _state(self.sources, name)
         face = 1 if layout.poses is not None and self.presentation.background == "none" else None
-        frames = enumerate(read_frames(self.sources.path(name)))
+        waiting = []
         for window, (first, stop) in layout.windows(self.presentation.window_s).items():
-            released = f"{self._name(name, window)}.mp4"
+            span = round(float(times[first]), 6), round(float(layout.ends[stop - 1]), 6)
+            if not overlaps(span, self.released.get(name, ())):
+                released = f"{self._name(name, window)}.mp4"
+                place = {"image": name, "face": face, "start_s": span[0], "end_s": span[1]}
+                done["key"].append(place | {"released": released})
+                entry = self.journal / f"{token(self.secret, released, state)}.json"
+                if not entry.exists():
+                    waiting.append((released, range(first, stop), entry))
+        frames = frames_at(
+            self.sources.path(name), (times[n] for _, own, _ in waiting for n in own)
+        )
+        for released, own, entry in waiting:
+            rng = np.random.default_rng(int(token(self.secret, "noise", released), 16))
             with write_clip(self.work / released) as clip:
-                for index, frame in islice(frames, stop - first):
+                for index, frame in zip(own, frames, strict=False):
                     pixels = frame.pixels(colour=self.saved.mode == "colour")
                     shown = self._frame(name, pixels, layout, index, rng)
-                    clip.add(shown, times[index] - times[first], times[index + 1] - times[index])
-            start_s, end_s = times[[first, stop]].round(6).tolist()
-            place = {"image": name, "face": face, "start_s": start_s, "end_s": end_s}
-            done["key"].append(place | {"released": released})
+                    clip.add(shown, frame.time - times[own.start], frame.duration)
+            write_whole(entry, b"{}")
         done["blanked"] += blank_runs(name, layout)
 
     def _frame(

@@ -40,6 +40,7 @@ class Filtering(Method):
     filter: Filter
     size: int | None = None
     colour: bool = False
+    takes_sample = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -119,7 +120,7 @@ class Filtering(Method):
 def _following_their_people(batch: Batch) -> tuple[Batch, list[dict[str, Any]]]:
     """Return a batch that takes only each video's own person, and the rows of all other faces."""
     videos = list(filter(is_video, [*batch.names, *batch.earlier]))
-    if not videos or not batch.sources.find_faces:
+    if not videos:
         return batch, []
     found = list(batch.survey(videos))
     strangers = [

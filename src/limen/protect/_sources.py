@@ -16,11 +16,13 @@ from limen.faces import (
     Answer,
     ClipReader,
     Span,
+    Survey,
     Surveyed,
     Surveyor,
     controls_at,
     cut_face,
     cut_windows,
+    merged,
     sample_spans,
     steadied,
     survey,
@@ -31,6 +33,7 @@ from limen.io import (
     VIDEO_SUFFIXES,
     Mode,
     PathLike,
+    frames_at,
     is_video,
     list_files,
     open_account,
@@ -46,27 +49,51 @@ _log = logging.getLogger(__name__)
 class Layout:
     """Where a filter takes its faces from, in a file whose pictures have `shape`.
 
-    For a photo, `poses` has a row for each face. For a video it has a row for each frame, NaN
-    where the person is not seen, and `times` has each frame's start and then the video's end.
+    For a photo, `poses` has a row for each face. For a video it has a row for each frame that was
+    read, NaN where the person is not seen. `times` has each frame's start and then the last one's
+    end, and `ends` each one's end. `taken_over` marks those in which only others are seen.
     `poses` is None if faces are not being looked for. `controls`, if read, has the same rows.
     """
 
     shape: tuple[int, ...]
     poses: Floats | None = None
     times: Floats | None = None
+    ends: Floats = field(default_factory=lambda: np.empty(0))
+    taken_over: Mask = field(default_factory=lambda: np.empty(0, bool))
     controls: Floats | None = None
 
-    def windows(self, length_s: float) -> dict[int, tuple[int, int]]:
-        """Return the first frame of each of a video's windows, and the one after its last."""
-        times = np.asarray(self.times)
-        frames = np.searchsorted(times[:-1] + SLACK, cut_windows(0, times[-1], length_s)).tolist()
-        return {number: (a, b) for number, (a, b) in enumerate(frames) if a < b}
+    def windows(self, length_s: float) -> dict[float, tuple[int, int]]:
+        """Return each window's first frame, and the one after its last, by its place in time.
+
+        That is its number, or a fraction if it starts where someone else's time ends.
+        """
+        times, windows = np.asarray(self.times)[:-1], {}
+        for first, stop in self.runs(~self.taken_over):
+            is_late = first and self.taken_over[first - 1]
+            for span in cut_windows(times[first], self.ends[stop - 1], length_s):
+                start, end = np.searchsorted(times + SLACK, span).tolist()
+                place = float(span[0] + SLACK) / length_s
+                if start < end:
+                    windows[place if is_late and start == first else int(place)] = start, end
+        return windows
+
+    def runs(self, holds: Mask) -> list[tuple[int, int]]:
+        """Return the first and after-last frames of each unbroken time in which `holds`."""
+        follows = np.asarray(self.times)[1:-1] < self.ends[:-1] + SLACK
+        goes_on = holds[:-1] & holds[1:] & follows
+        firsts, lasts = holds & ~np.append(False, goes_on), holds & ~np.append(goes_on, False)
+        return list(
+            zip(np.flatnonzero(firsts).tolist(), (np.flatnonzero(lasts) + 1).tolist(), strict=True)
+        )
 
     @property
     def blank(self) -> Mask:
         """Which frames of a video have no face."""
-        count = 0 if self.times is None else len(self.times) - 1
-        return np.zeros(count, dtype=bool) if self.poses is None else np.isnan(self.poses[:, 0])
+        return (
+            np.zeros(len(self.ends), dtype=bool)
+            if self.poses is None
+            else np.isnan(self.poses[:, 0])
+        )
 
 
 @dataclass(frozen=True)
@@ -74,10 +101,11 @@ class Sources(Surveyor):
     """A folder of photos and videos. `own` has, for a video, the numbers of its person's tracks.
 
     Without that, whose each track is follows from the one video alone. `answers` are the user's
-    word on who faces are.
+    word on who faces are. `spans` has the times to read of a video that is only sampled.
     """
 
     own: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    spans: Mapping[str, Sequence[Span]] = field(default_factory=dict)
     answers: Sequence[Answer] = ()
     reads_controls: bool = False
 
@@ -102,11 +130,12 @@ class Sources(Surveyor):
 
     def knowing(self, surveyed: Iterable[Surveyed]) -> Self:
         """Return sources that follow in each video whom `survey` took for its person."""
-        own = {
-            each.image: [n for n, owner in enumerate(each.owners) if owner.person == each.person]
-            for each in surveyed
-        }
-        return replace(self, own={**self.own, **own})
+        own, spans = dict(self.own), dict(self.spans)
+        for each in surveyed:
+            own[each.image] = [n for n, o in enumerate(each.owners) if o.person == each.person]
+            if each.is_sampled:
+                spans[each.image] = each.spans
+        return replace(self, own=own, spans=spans)
 
     @property
     def find_faces(self) -> bool:
@@ -125,27 +154,39 @@ class Sources(Surveyor):
         self, name: str, image: Pixels | None = None, *, require_face: bool = True
     ) -> Layout:
         """Survey a file; raise if it is damaged, or shows no face that is clearly its person's."""
-        if is_video(name):
-            (video,) = survey(self, [name], jobs=1)
-            if not (found := video.survey).shape:
-                raise InputError(video.error)
-            own = (
-                [found.tracks[n] for n in self.own[name]]
-                if name in self.own
-                else video.tracks_of("")
-            )
-            course = found.joined(own)
-            poses = steadied(course.poses) if self.given is None else course.poses
-            times = np.append(course.times, course.end_s)
-        else:
-            is_usable = image is not None and (image.ndim == 3) == self._in_colour
-            found, times = self.photo(name, image if is_usable else None), None
-            poses = np.reshape([track.poses[0] for track in found.tracks], (-1, 4))
-        if require_face and np.isnan(poses).all():
+        found, layout = self._video(name) if is_video(name) else self._photo(name, image)
+        if require_face and np.isnan(np.asarray(layout.poses)).all():
             cause = "no face is clearly the person's" if found.tracks else "no face was found"
             raise InputError(f"{self.path(name)}: {cause}.")
-        layout = Layout(found.shape, poses if self.find_faces else None, times)
+        layout = layout if self.find_faces else replace(layout, poses=None)
         return self._with_controls(name, layout) if self.reads_controls else layout
+
+    def _photo(self, name: str, image: Pixels | None) -> tuple[Survey, Layout]:
+        is_usable = image is not None and (image.ndim == 3) == self._in_colour
+        found = self.photo(name, image if is_usable else None)
+        return found, Layout(found.shape, np.reshape([t.poses[0] for t in found.tracks], (-1, 4)))
+
+    def _video(self, name: str) -> tuple[Survey, Layout]:
+        (video,) = survey(self, [name], spans=self.spans, jobs=1)
+        if not (found := video.survey).shape:
+            raise InputError(video.error or f"{self.path(name)}: none of it is in the sample.")
+        own = [found.tracks[n] for n in self.own[name]] if name in self.own else video.tracks_of("")
+        course, anyone = found.joined(own), found.joined(found.tracks)
+        poses = np.full_like(course.poses, np.nan)
+        frames = [course.frames_in(*span) for span in merged(video.spans)]
+        for part in frames:
+            poses[part] = steadied(course.poses[part]) if self.given is None else course.poses[part]
+        kept = np.r_[*frames]
+        times = np.append(course.times[kept], course.ends[kept[-1]])
+        taken_over = (anyone.seen & ~course.seen)[kept]
+        return found, Layout(found.shape, poses[kept], times, course.ends[kept], taken_over)
+
+    def pictures(self, name: str, frames: Sequence[int], mode: Mode) -> Iterator[Pixels]:
+        """Yield a photo once for each of `frames`, or those of a video's layout, in rising order."""
+        if not is_video(name):
+            return pictures(self.path(name), frames, mode)
+        times = np.asarray(self.layout(name, require_face=False).times)[list(frames)]
+        return (frame.pixels(colour=mode != "grey") for frame in frames_at(self.path(name), times))
 
     def _with_controls(self, name: str, layout: Layout) -> Layout:
         count = len(layout.blank) if is_video(name) else 1
@@ -158,7 +199,7 @@ class Sources(Surveyor):
         self, name: str, frames: Sequence[int], size: tuple[int, int], mode: Mode
     ) -> list[Pixels]:
         """Return the face, or else the whole picture, in the given frames (0 for a photo)."""
-        whole = pictures(self.path(name), frames, mode)
+        whole = self.pictures(name, frames, mode)
         poses = self.layout(name).poses if self.find_faces else None
         return [
             framed(p, None if poses is None else poses[f], size)

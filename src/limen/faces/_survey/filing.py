@@ -42,7 +42,7 @@ class LeftOut(NamedTuple):
 class Surveyed:
     """One file of `person`'s, with an owner for each track. With an `error`, nothing was found.
 
-    `spans` are those of a video that were asked for, which by default is all of it.
+    `spans` are those of a video that were asked for, which is all of it unless it `is_sampled`.
     """
 
     image: str
@@ -51,6 +51,7 @@ class Surveyed:
     owners: Sequence[Owner] = ()
     spans: Sequence[Span] = field(default_factory=list)
     error: str = ""
+    is_sampled: bool = False
 
     def tracks_of(self, person: str | None) -> list[Track]:
         """Return a person's tracks, or with None those that are not clearly anyone's."""

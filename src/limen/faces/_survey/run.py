@@ -60,14 +60,14 @@ def survey(
         for name, each in found.items():
             if isinstance(each, InputError):
                 yield Surveyed(name, person, _NOTHING, error=str(each))
-            elif not each.tracks and name not in (spans or {}):
+                continue
+            if _needs_no_choice(surveyor, name, each, person):
+                count = len(each.tracks)
+                whose[name] = [Owner(n if each.is_photo else 0, person) for n in range(count)]
+            is_sampled, error = name in (spans or {}), ""
+            if not each.tracks and not is_sampled:
                 error = f"{surveyor.path(name)}: no face was found."
-                yield Surveyed(name, person, each, spans=wanted.get(name, []), error=error)
-            elif _needs_no_choice(surveyor, name, each, person):
-                every = [Owner(n if each.is_photo else 0, person) for n in range(len(each.tracks))]
-                yield Surveyed(name, person, each, every, wanted.get(name, []))
-            else:
-                yield Surveyed(name, person, each, whose[name], wanted.get(name, []))
+            yield Surveyed(name, person, each, whose[name], wanted.get(name, []), error, is_sampled)
     next(surveys, None)  # Which ends the progress bar.
 
 
