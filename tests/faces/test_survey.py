@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 from rich.console import Console
 from rich.progress import Progress
 
-from limen import parallel
+from limen import parallel, workflows
 from limen.detect import choose_finder, read_poses
 from limen.errors import InputError
 from limen.faces import (
@@ -26,7 +27,8 @@ from limen.faces import (
     survey,
 )
 from limen.faces._survey.windows import sample_windows
-from limen.io import read_image, write_clip, write_image
+from limen.filters import Blur, SavedFilter, save_filter
+from limen.io import read_frames, read_image, write_clip, write_image
 
 RATE, SIDE = 10, 160
 ANN, BO, NONE = "ann", "bo", None
@@ -271,3 +273,36 @@ def test_the_table_that_detect_writes_places_the_faces(reader, portraits, run_cl
     ((_, *given),), (found,) = read_poses(table, ["a.png"])["a.png"], reader.finder.find(photo)
     np.testing.assert_allclose(given[:3], found[:3], atol=0.2 * found[2])
     assert np.degrees(given[3] - found[3]) == pytest.approx(0, abs=5)
+
+
+def test_a_filter_releases_no_time_of_a_stranger(reader, portraits):
+    video, out = reader.folder / "a.mp4", reader.folder / "out"
+    film(video, portraits, [(1.5, ANN), (1, BO), (1.5, ANN)])
+    blur = Blur(sigma=1.0).fit(np.zeros((1, 32, 32), np.uint8))
+    save_filter(reader.folder / "f.limen", SavedFilter(blur, "blur", finder="yunet"))
+    workflows.apply(reader.folder / "f.limen", video, out=out, find_faces=True, window=1, jobs=1)
+    (key,) = map(pd.read_csv, out.rglob("key.csv"))
+    spans = key.sort_values("start_s")[["start_s", "end_s"]].to_numpy().tolist()
+    assert spans == [[0, 1], [1, 1.5], [2.5, 3], [3, 4]]
+    assert "0:01.5 to 0:02.5" in (out / "who.html").read_text()
+
+
+def test_a_filter_takes_a_sample_and_a_larger_one_adds_to_it(tmp_path):
+    """Each second of each video has a grey of its own."""
+    (tmp_path / "in").mkdir()
+    greys = {second: np.full((16, 16), 20 * second, np.uint8) for second in range(12)}
+    for person in range(4):
+        film(tmp_path / "in" / f"{person}.mp4", greys, [(1, second) for second in greys])
+    people = pd.DataFrame({"image": [f"{n}.mp4" for n in range(4)], "person": list("abcd")})
+    people.to_csv(tmp_path / "people.csv", index=False)
+    task = {"labels": tmp_path / "people.csv", "hide": "person", "person": "person"}
+    earlier = set()
+    for sample in (2, 3):
+        options = {"method": "blur", "sigma": 2, "window": 1, "sample": sample, "jobs": 1}
+        result = workflows.protect(tmp_path / "in", out=tmp_path / "out", **task, **options)
+        key = pd.read_csv(tmp_path / "out" / "key.csv")
+        assert list(key.groupby("image").size()) == [sample] * 4
+        assert earlier < (earlier := set(zip(key["image"], key["start_s"], strict=True)))
+        for name, start_s in zip(key["released"], key["start_s"], strict=True):
+            shown = [frame.pixels().mean() for frame in read_frames(result.images / name)]
+            np.testing.assert_allclose(shown, [20 * start_s] * RATE, atol=3)

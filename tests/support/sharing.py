@@ -19,7 +19,7 @@ class Means(Method):
     """Each member of a clip runs through it at their own pace: by a power of the clip's time."""
 
     name = "means"
-    takes_folders = takes_sample = True
+    takes_folders = True
     k: int = 4
 
     def lasting_settings(self):

@@ -40,7 +40,6 @@ class Filtering(Method):
     filter: Filter
     size: int | None = None
     colour: bool = False
-    takes_sample = True
 
     @property
     def name(self) -> str:  # type: ignore[override]

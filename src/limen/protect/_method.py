@@ -207,8 +207,6 @@ class Method(ABC):
     name: str
     # Whether it can do with no table, by taking each subfolder for a person.
     takes_folders: ClassVar[bool] = False
-    # Whether it can release a sample of each person's stretches, and read no more than those.
-    takes_sample: ClassVar[bool] = False
     # What its files show and do not, for whoever is about to have them labelled.
     shows: ClassVar[str] = ""
 

@@ -37,8 +37,6 @@ class Request:
     def __post_init__(self) -> None:
         if self.labels is None and self.saved is None and not self.takes_folders:
             raise InputError("Give --labels. Without a table, Limen can only make avatars.")
-        if self.sample is not None and not self.method.takes_sample:
-            raise InputError(f"--sample is for avatars. {self.method.name} filters every frame.")
 
     @property
     def takes_folders(self) -> bool:

@@ -182,7 +182,7 @@ class Sources(Surveyor):
         return found, Layout(found.shape, poses[kept], times, course.ends[kept], taken_over)
 
     def pictures(self, name: str, frames: Sequence[int], mode: Mode) -> Iterator[Pixels]:
-        """Yield a photo once for each of `frames`, or those of a video's layout, in rising order."""
+        """Yield a photo once for each of `frames`, or those frames of a video's layout."""
         if not is_video(name):
             return pictures(self.path(name), frames, mode)
         times = np.asarray(self.layout(name, require_face=False).times)[list(frames)]
