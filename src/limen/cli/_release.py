@@ -9,7 +9,7 @@ import typer
 from limen import workflows
 from limen.cli._commands import Options, command
 from limen.cli._printing import finish, say
-from limen.cli._study import UNTIL_SETTLED, StopWhenSettled
+from limen.cli._study import UNTIL_SETTLED, StopWhenSettled, say_how_to_serve
 
 app = typer.Typer()
 _label = typer.Typer(no_args_is_help=True, help="Get private images labelled.")
@@ -32,26 +32,40 @@ Serve = Annotated[
 
 
 @command(_label, "sample_for_labelling")
-def sample(options: Options, out: Path, serve: Serve = False) -> None:
+def sample(
+    options: Options,
+    images: Path,
+    out: Path,
+    serve: Serve = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For --serve; by default the sample's own.")
+    ] = None,
+) -> None:
     """Choose a small sample, spread across people, to label in-house.
 
     Example: limen label sample faces --labels who.csv --person who --keep smile --out sample
     """
+    from limen.labelling import resumes_sample
+
     left_out: Mapping[str, str] = {}
-    if serve and not options["force"] and (out / "sample.json").exists():
+    asked = {name: options[name] for name in ("keep", "questions", "left_out")}
+    if serve and not options["force"] and resumes_sample(images, out, **asked):
         say(f"Going on with the sample in {out}. To draw another, add --force.")
     else:
         drawn = workflows.sample_for_labelling(**options)
         left_out, commands = drawn.left_out, drawn.commands
-        spread = "people" if options["person"] and options["labels"] else "folders or recordings"
-        say(f"Chose {drawn.count:,} to label ({spread}: {drawn.groups:,}). See {drawn.page}")
+        spread = f"people, folders or recordings: {drawn.groups:,}"
+        say(f"Chose {drawn.count:,} to label ({spread}). See {drawn.page}")
         if not serve:
             say(f"In the first rows of {drawn.labels}, fill in: {', '.join(drawn.columns)}.")
     if serve:
         commands = workflows.serve_sample(
-            out, on_ready=lambda address: say(f"Open {address}\nPress Ctrl-C when you are done.")
+            out,
+            port=port,
+            on_ready=lambda address: say(f"Open {address}\nPress Ctrl-C when you are done."),
         )
-    say("\n  ".join(("Then run:", *commands)))
+    if commands:
+        say("\n  ".join(("Then run:", *commands)))
     finish(left_out=left_out)
 
 
@@ -84,7 +98,7 @@ def study(
     of_them = f", of which {made.gold:,} are gold questions" if made.gold else ""
     say(f"Made a {made.study.paradigm} study of {made.study.stimuli:,} filtered files{of_them}.")
     _say_what_goes_out(made.shows, made.overridden)
-    say(f"Review the wording in {out / 'study.toml'}, and then run: limen study serve {out}")
+    say_how_to_serve(out)
     finish(left_out=made.study.left_out)
 
 

@@ -55,6 +55,7 @@ from ._survey.run import sample_spans as sample_spans
 from ._survey.run import survey as survey
 from ._survey.run import video_lengths as video_lengths
 from ._survey.surveyor import Surveyor as Surveyor
+from ._survey.tracks import NO_FACE as NO_FACE
 from ._survey.tracks import SLACK as SLACK
 from ._survey.tracks import Stretch as Stretch
 from ._survey.tracks import Survey as Survey

@@ -12,6 +12,7 @@ import numpy as np
 from limen.errors import InputError
 from limen.io import PathLike, is_video, read_text, staged_folder, write_whole
 from limen.labelling._gold import read_gold
+from limen.labelling._questions import remember_questions
 from limen.labelling._shown import describe_release
 from limen.options import LABELLING, shares
 from limen.parallel import progress
@@ -129,6 +130,7 @@ def export_for_labelling(
             for name in progress(sorted(places), "Copying"):
                 places[name].parent.mkdir(exist_ok=True)
                 hide_time(Path(shutil.copyfile(files[name], places[name])))
+        remember_questions(cleared.opened, asked)
     return LabellingExport(Path(out), len(names), cleared.objection, shows, within)
 
 

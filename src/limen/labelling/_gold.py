@@ -1,6 +1,7 @@
 """Gold answers: the in-house labels of originals, put on the released files made from them."""
 
 from collections.abc import Mapping, Sequence
+from statistics import multimode
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,14 @@ def read_gold(
 
     A question's column has its name, or else for a lone question the name `target`. A row counts
     for a clip if the two cover nearly the same stretch, or if the row is about the whole recording.
+    A file that stands for several faces has the commonest of their answers.
     """
     opened = Project.open(release)
     asked = [question for question in questions if question.kind != "spans"]
     if target is not None and len(asked) != 1:
         raise InputError("--target is for one question. With several, each has its own column.")
     originals = list(dict.fromkeys(opened.key["image"]))
-    table = read_labels(labels, originals, within=_TIMES, skip_unmatched=True)
+    table = read_labels(labels, originals, within=["face", *_TIMES], skip_unmatched=True)
     columns = {q.name: column for q in asked if (column := _column(table, target or q.name))}
     if not columns:
         lone = " Say which holds the gold answers with --target." * (len(asked) == 1)
@@ -53,23 +55,26 @@ def read_gold(
     notes = [f"{labels} has no column for '{q.name}'." for q in asked if q.name not in columns]
     if unused := total - pairs["line"].nunique():
         notes.append(f"Gold rows that fit no one released file, by name or by time: {unused:,}.")
-    answers: dict[str, dict[str, str]] = {}
+    faces: dict[str, dict[str, list[str]]] = {}
     for question in (question for question in asked if question.name in columns):
         cells = table[columns[question.name]].loc[pairs["line"]]
         spelt = _spelt(
             cells[~cells.str.casefold().isin(["", CANNOT_TELL])], question, labels, notes
         )
-        answers[question.name] = {
-            released: spelt[cell]
-            for released, cell in zip(pairs["released"], cells, strict=True)
-            if cell in spelt
-        }
+        faces[question.name] = {}
+        for released, cell in zip(pairs["released"], cells, strict=True):
+            if cell in spelt:
+                faces[question.name].setdefault(released, []).append(spelt[cell])
+    answers = {
+        name: {file: best[0] for file, own in files.items() if len(best := multimode(own)) == 1}
+        for name, files in faces.items()
+    }
     if opened.has_report and (fitted := _fitted_on(read_report(opened.folder), columns)):
         notes.append(
             f"The filter was fitted to keep '{fitted}'. If these same labels fitted it, agreement "
             "on the other files will be lower."
         )
-    return Gold(answers, notes)
+    return Gold(answers, notes, faces if opened.key["released"].duplicated().any() else {})
 
 
 def _spelt(
@@ -99,12 +104,18 @@ def _column(table: pd.DataFrame, name: str) -> str | None:
 
 
 def _released_for(table: pd.DataFrame, key: pd.DataFrame) -> pd.DataFrame:
-    """Pair the table's lines with released files. A photo of several faces has no one answer."""
+    """Pair the table's lines with released files. In a photo of several, a row names its `face`."""
     rows = pd.DataFrame({"image": table["image"], "line": table.index})
     for name in _TIMES:
         rows[f"own_{name}"] = numeric_column(table, name) if name in table else np.nan
-    files = key.reindex(columns=["image", "released", *_TIMES])
-    pairs = rows.merge(files[~files.duplicated(["image", "start_s"], keep=False)], on="image")
+    files = key.reindex(columns=["image", "released", "face", *_TIMES])
+    files["is_alone"] = ~files.duplicated(["image", "start_s"], keep=False)
+    rows["own_face"] = pd.to_numeric(table["face"], errors="coerce") if "face" in table else np.nan
+    pairs = rows.merge(files, on="image")
+    is_another = (
+        pairs["own_face"].notna() & pairs["face"].notna() & (pairs["own_face"] != pairs["face"])
+    )
+    pairs = pairs[(pairs["is_alone"] | pairs["own_face"].notna()) & ~is_another]
     starts, ends = pairs[["start_s", "own_start_s"]], pairs[["end_s", "own_end_s"]]
     shared = (ends.min(axis=1) - starts.max(axis=1)) / (ends.max(axis=1) - starts.min(axis=1))
     return pairs[~(shared < _LEAST_OVERLAP)]

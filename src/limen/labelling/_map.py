@@ -26,9 +26,10 @@ from limen.io import (
     write_table,
 )
 from limen.labelling._rounds import Round, earlier_rounds, store_rounds, with_round
+from limen.labelling._sample_rows import left_out_labels
 from limen.options import LABELLING, shares
 from limen.protect import PEOPLE_FILE, PERSON, RETIRED, Project, Timing, holding_all, with_shares
-from limen.trials import Asked, KeptRows, file_name, read_answers, read_questions
+from limen.trials import UNNAMED, Asked, KeptRows, file_name, read_answers, read_questions
 
 _log = logging.getLogger(__name__)
 
@@ -134,12 +135,32 @@ def map_labels(
             notes.append(f"Files whose labels are from earlier rounds: {count:,}.")
         table = pd.concat([table, *gathered], ignore_index=True)
         mapped = _on_originals(table, members, project, people)
+        if len(in_house := _in_house(project, mapped, target)):
+            notes.append(f"Faces that were left out, and labelled in-house: {len(in_house):,}.")
+            mapped = pd.concat([mapped, in_house], ignore_index=True)
         write_table(stage, mapped)
         if len(rounds[-1].rows):
             store_rounds(project, rounds)
     present = {name for name in project.key["released"].unique() if (project.files / name).exists()}
     unlabelled = len(present - set(table["released"]))
     return MappedLabels(Path(out), mapped, unlabelled, n_withdrawn, tuple(notes), left_out)
+
+
+def _in_house(project: Project, mapped: pd.DataFrame, target: str | None) -> pd.DataFrame:
+    """Return the rows of left-out faces that were labelled for a question that `mapped` has."""
+    rows = left_out_labels(project)
+    labels = [name for name in rows if name not in ("image", *_TIMES, *_OUR_COLUMNS)]
+    if labels == [UNNAMED] and target is not None:
+        rows, labels = rows.rename(columns={UNNAMED: target}), [target]
+    if unasked := [name for name in labels if name not in mapped]:
+        _log.warning(
+            "In-house labels of '%s' are not used: this table has no such column. "
+            "--target names a lone question's.",
+            "', '".join(unasked),
+        )
+    rows = rows.dropna(subset=[name for name in labels if name in mapped], how="all")
+    rows = rows[[name for name in rows if name in mapped]]
+    return rows.astype({name: "Int64" for name in _WHOLE_NUMBERS if name in rows})
 
 
 def _members(project: Project) -> pd.DataFrame:

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
 from limen.errors import InputError
-from limen.io import PathLike
+from limen.io import PathLike, find_column, read_labels
 from limen.labelling._gold import read_gold
+from limen.labelling._questions import remember_questions
 from limen.labelling._shown import describe_release
+from limen.measure import Gold
 from limen.options import LABELLING, shares
 from limen.protect import cleared_release
 from limen.study import NewStudy, new_study_from_table
@@ -19,7 +22,7 @@ from limen.trials import UNNAMED, Asked, Question, choose_questions
 _log = logging.getLogger(__name__)
 
 # In a session, which has about 100 other answers.
-_GOLD_ANSWERS = 15
+_GOLD_ANSWERS, _OTHER_ANSWERS = 15, 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ def new_labelling_study(
     pairs: bool = False,
     gold: PathLike | None = None,
     target: str | None = None,
+    examples: PathLike | None = None,
+    unlabelled: bool = False,
     audit: PathLike | None = None,
     override: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -72,6 +77,12 @@ def new_labelling_study(
     gold : table, optional
         In-house labels of the originals. Their released files become catch trials, which look like
         any other. The answers stay on the study's server.
+    unlabelled : bool
+        Ask only about the files that label map has given no label yet. Gold and examples may be
+        any of the files.
+    examples : table, optional
+        Released files to show in the instructions: their names in `image`, and their answers in a
+        column for each question, or in `label` for a lone one. They are not asked about.
     settings : mapping, optional
         Values for `study.toml` by dotted key, such as "collection.judgments".
     force : bool
@@ -93,8 +104,8 @@ def new_labelling_study(
         raise InputError(
             "Give --question with either --choices, such as yes,no, or --pairs; or --questions."
         )
-    if pairs and gold is not None:
-        raise InputError("--gold needs --choices or --questions: a pair has no gold answer.")
+    if pairs and (gold or examples):
+        raise InputError("--gold and --examples need choices: a pair has no right answer.")
     asked = [Question(UNNAMED, str(question), ())]
     stated: dict[str, Any] = {"question": question}
     if questions is not None:
@@ -106,27 +117,87 @@ def new_labelling_study(
         asked = [Question(UNNAMED, question or "", [choice.strip() for choice in choices])]
         stated["answers.choices"] = list(choices)
     with cleared_release(release, out=out, audit=audit, override=override) as cleared:
-        table, is_gold = pd.DataFrame({"image": list(cleared.hashes)}), pd.Series(dtype=bool)
+        table = pd.DataFrame({"role": "main"}, pd.Index(list(cleared.hashes), name="image"))
+        columns = {each.name: f"truth_{each.name}" if questions else "truth" for each in asked}
+        if examples is not None:
+            taught = _read_examples(examples, list(cleared.hashes), asked, target)
+            table = table.drop(index=taught.index, errors="ignore")
+        is_wanted = ~table.index.isin(cleared.opened.labelled() if unlabelled else [])
+        if not is_wanted.any():
+            raise InputError(f"{cleared.opened.files}: every file has a label already.")
         if gold is not None:
             known = read_gold(release, gold, asked, target)
             for note in known.notes:
                 _log.warning(note)
-            for name, answers in known.answers.items():
-                table[f"truth_{name}" if questions else "truth"] = table["image"].map(answers)
-            is_gold = table.drop(columns="image").notna().any(axis=1)
-            if is_gold.all():
+            chosen = _gold_files(known, table.index[~is_wanted], table.index[is_wanted])
+            if table.index[is_wanted].isin(chosen).all():
                 raise InputError(f"{gold}: labels every released file. Nothing is left to ask.")
-            table["role"] = is_gold.map({True: "catch", False: "main"})
-            stated["trials.catch"] = min(int(is_gold.sum()), max(2, _GOLD_ANSWERS // len(asked)))
-            stated["trials.practice"] = 0  # Practice would show the right answers.
+            for name, answers in known.answers.items():
+                table[columns[name]] = pd.Series(answers, dtype=str).reindex(chosen)
+            table.loc[chosen, "role"] = "catch"
+            stated["trials.catch"] = min(len(chosen), max(2, _GOLD_ANSWERS // len(asked)))
+        table = table[is_wanted | (table["role"] == "catch")]
+        if examples is not None:
+            table = pd.concat([table, taught.rename(columns=columns).assign(role="example")])
+        n_gold = int((table["role"] == "catch").sum())
         shows = describe_release(cleared.report)
         study = new_study_from_table(
             "pairs" if pairs else "label",
-            table,
-            {name: cleared.opened.files / name for name in cleared.hashes},
+            table.reset_index(),
+            {name: cleared.opened.files / name for name in table.index},
             out=out,
             settings=stated | dict(settings or {}),
             force=force,
             jobs=jobs,
         )
-    return LabellingStudy(study, cleared.objection, shows, int(is_gold.sum()))
+        if not pairs:
+            remember_questions(cleared.opened, asked)
+    return LabellingStudy(study, cleared.objection, shows, n_gold)
+
+
+def _gold_files(gold: Gold, labelled: pd.Index, wanted: pd.Index) -> list[str]:
+    """Return the files that will test labellers.
+
+    A sample of faces can reach most shared files. Those whose faces agree best are taken then, and
+    only so many that they are seen as often as the rest.
+    """
+    names = [*labelled, *wanted]
+    known = [name for name in names if any(name in answers for answers in gold.answers.values())]
+    if not gold.faces:
+        return known
+
+    def lead(name: str) -> int:
+        """How many more of a file's faces have its answers than others."""
+        return sum(
+            2 * faces[name].count(gold.answers[question].get(name, "")) - len(faces[name])
+            for question, faces in gold.faces.items()
+            if name in faces
+        )
+
+    count = max(_GOLD_ANSWERS, len(wanted) * _GOLD_ANSWERS // (_GOLD_ANSWERS + _OTHER_ANSWERS))
+    best = pd.Index(sorted(known, key=lead, reverse=True)[:count])
+    is_wanted = best.isin(wanted)
+    return list(best[~is_wanted | (is_wanted.cumsum() <= len(wanted) // 2)])
+
+
+def _read_examples(
+    path: PathLike, released: Sequence[str], questions: Sequence[Question], target: str | None
+) -> pd.DataFrame:
+    """Return the examples' answers by file, with a column for each question."""
+    table, answers = read_labels(path, released), {}
+    for question in questions:
+        for name in filter(None, (question.name, target)):
+            with suppress(InputError):
+                answers[question.name] = table[find_column(table, name)]
+    if not answers:
+        names = " or ".join(f"'{question.name}'" for question in questions)
+        raise InputError(f"{path}: no column named {names}. It has: {', '.join(table)}.")
+    try:
+        spelt = {
+            question.name: [cell and question.spelt(cell) for cell in answers[question.name]]
+            for question in questions
+            if question.name in answers
+        }
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return pd.DataFrame(spelt, pd.Index(table["image"], name="image"))

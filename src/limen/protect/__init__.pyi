@@ -1,4 +1,5 @@
 from ._changes import hide_time as hide_time
+from ._clear_copies import Box as Box
 from ._clear_copies import Copy as Copy
 from ._clear_copies import write_copies as write_copies
 from ._evidence import draw_sample as draw_sample
@@ -14,10 +15,12 @@ from ._labelled import names_of as names_of
 from ._labelled import read_labelled as read_labelled
 from ._methods import choose_method as choose_method
 from ._methods import method_kinds as method_kinds
+from ._originals import read_originals as read_originals
 from ._outside import audit_outside as audit_outside
 from ._pipeline import ReleaseResult as ReleaseResult
 from ._pipeline import release as release
 from ._presentation import Presentation as Presentation
+from ._project import LEFT_OUT as LEFT_OUT
 from ._project import MAPPED as MAPPED
 from ._project import RETIRED as RETIRED
 from ._project import Project as Project

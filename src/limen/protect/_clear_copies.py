@@ -16,18 +16,26 @@ from limen.protect._sources import Sources, framed
 _FACE = (256, 256)
 _SIDE = 640
 
+#: Left, top, right and bottom, in pixels.
+Box = tuple[int, int, int, int]
+
 
 @dataclass(frozen=True)
 class Copy:
     """A photo, or a stretch of a video, to write at `path`. A PNG takes the stretch's middle.
 
-    A time that is NaN stands for the video's start or end.
+    A time that is NaN stands for the video's start or end. A `box` is the part to keep.
     """
 
     image: str
     start_s: float
     end_s: float
     path: Path
+    box: Box | None = None
+
+    def part_of(self, pixels: Pixels) -> Pixels:
+        left, top, right, bottom = self.box or (None,) * 4
+        return _shrunk(pixels[top:bottom, left:right])
 
 
 def write_copies(sources: Sources, copies: Sequence[Copy], jobs: int | None) -> None:
@@ -46,9 +54,9 @@ def _write(sources: Sources, copies: list[Copy]) -> None:
     if sources.find_faces:
         (picture,) = sources.faces(name, [0], _FACE, "colour")
     else:
-        picture = _shrunk(read_image(sources.path(name), mode="native"))
+        picture = read_image(sources.path(name), mode="native")
     for copy in copies:
-        write_image(copy.path, picture)
+        write_image(copy.path, copy.part_of(picture))
 
 
 def _cut(sources: Sources, copies: list[Copy]) -> None:
@@ -72,7 +80,9 @@ def _cut(sources: Sources, copies: list[Copy]) -> None:
                         own = stack.enter_context(ExitStack())
                         clips[copy.path] = own, own.enter_context(write_clip(copy.path)), frame.time
                     _, clip, first = clips[copy.path]
-                    clip.add(_shrunk(frame.pixels(colour=True)), frame.time - first, frame.duration)
+                    clip.add(
+                        copy.part_of(frame.pixels(colour=True)), frame.time - first, frame.duration
+                    )
             if not waiting:
                 break
     for copy in copies:

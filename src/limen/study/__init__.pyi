@@ -30,3 +30,7 @@ from ._storage.export import version_name as version_name
 from ._storage.export import write_trials as write_trials
 from ._storage.store import DeletedParticipant as DeletedParticipant
 from ._storage.store import delete_sessions as delete_sessions
+from ._worksheet import SERVING_FOLDER as SERVING_FOLDER
+from ._worksheet import Cells as Cells
+from ._worksheet import Worksheet as Worksheet
+from ._worksheet import serve_worksheet as serve_worksheet

@@ -36,10 +36,14 @@ def invite(folder: Path, names: Sequence[str]) -> dict[str, str]:
             raise InputError(f"A name has 1 to {_LONGEST_NAME} characters.")
         spelt = next((other for other in known if other.casefold() == name.casefold()), name)
         keys[spelt] = known.setdefault(spelt, f"k{secrets.token_hex(16)}")
-    text = StringIO()
-    write_table(text, pd.DataFrame(known.items(), columns=["name", "key"]))
-    write_whole(folder / INVITATIONS_FILE, text.getvalue().encode(), private=True)
+    write_invitations(folder, known)
     return keys
+
+
+def write_invitations(folder: Path, keys: dict[str, str]) -> None:
+    text = StringIO()
+    write_table(text, pd.DataFrame(keys.items(), columns=["name", "key"]))
+    write_whole(folder / INVITATIONS_FILE, text.getvalue().encode(), private=True)
 
 
 def invited_as(invitations: dict[str, str], token: str) -> str | None:

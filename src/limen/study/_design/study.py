@@ -5,7 +5,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from limen.study._design.recruiters import recruitment_mistakes, without_mturk
 from limen.study._design.settings import (
     DURATION,
     MAX_SESSION_TRIALS,
+    CaptionedQuestion,
     Settings,
     StaircaseSettings,
     mistakes_error,
@@ -32,7 +33,7 @@ from limen.study._design.settings import (
 )
 from limen.study._design.stimuli import Stimulus, read_stimuli
 from limen.study._design.withdrawn import read_withdrawn
-from limen.trials import CANNOT_TELL
+from limen.trials import CANNOT_TELL, UNNAMED
 
 _log = logging.getLogger(__name__)
 
@@ -69,6 +70,14 @@ class Study:
         return paradigm == "label" or (
             paradigm == "pairs" and not any(item.truth for item in self.items)
         )
+
+    @property
+    def questions(self) -> Sequence[CaptionedQuestion]:
+        """The study's `questions`, or else the one that its `question` and `answers` describe."""
+        settings, answers = self.settings, self.settings.answers
+        choices = ["A", "B"] if self.is_labelling and self.chooses_stimulus else answers.choices
+        lone = CaptionedQuestion(UNNAMED, settings.question, choices, captions=answers.captions)
+        return settings.questions or [replace(lone, kind="scale") if answers.ordinal else lone]
 
     @property
     def chooses_stimulus(self) -> bool:

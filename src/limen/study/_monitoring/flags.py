@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from limen.measure import describe_labellers, describe_observers, is_labelling_job
 from limen.study._storage.schema import sessions, trials
 from limen.study._storage.store import Store
-from limen.trials import UNNAMED, Question
+from limen.trials import UNNAMED
 
 _TEXTS = ("phase", "image", "question", "response", "truth")
 _NUMBERS = ("correct", "rt_ms", "choice")
@@ -15,21 +15,16 @@ _NUMBERS = ("correct", "rt_ms", "choice")
 
 def judge_observers(store: Store) -> pd.DataFrame:
     """Return a row for each observer who has answered, with their `flags`."""
-    study, settings, table = store.study, store.study.settings, _usable_trials(store)
+    study, table = store.study, _usable_trials(store)
     if table.empty:
         return pd.DataFrame({"flags": []})
-    questions: list[Question] = [*settings.questions]
-    if len(questions) > 1 or any(each.kind == "several" for each in questions):
-        gold = table["truth"].where(table["phase"] == "catch", "")
-        return describe_labellers(table.assign(truth=gold), questions).set_index("observer")
-    if is_labelling_job(table):
-        kind = "scale" if settings.answers.ordinal else "single"
-        question = (
-            questions[0] if questions else Question(UNNAMED, "", settings.answers.choices, kind)
+    questions = study.questions
+    if is_labelling_job(table) or len(questions) > 1 or questions[0].kind == "several":
+        answers = table.assign(
+            question=table["question"].replace("", UNNAMED),
+            truth=table["truth"].where(table["phase"] == "catch", ""),
         )
-        return describe_labellers(table.assign(question=question.name), [question]).set_index(
-            "observer"
-        )
+        return describe_labellers(answers, questions).set_index("observer")
     table = table.assign(
         chance=1 / study.n_answers,
         picks_image=study.chooses_stimulus,

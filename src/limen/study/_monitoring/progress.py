@@ -134,7 +134,7 @@ def summarise(store: Store) -> Progress:
 
 def _by_session(cutoff: float) -> Any:
     main, catch = trials.c.phase == "main", trials.c.phase == "catch"
-    counts = {
+    counts: dict[str, sa.ColumnElement[Any]] = {
         "n_trials": sa.func.count(trials.c.trial),
         "scored": count_if(main & trials.c.correct.is_not(None)),
         "right": count_if(main & trials.c.correct),

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from limen.study._design.keys import labelling_keys
@@ -11,7 +10,7 @@ from limen.study._design.recruiters import link_parameters, needs_id
 from limen.study._design.settings import CaptionedQuestion
 from limen.study._design.study import Study
 from limen.study._storage.store import Store
-from limen.trials import CANNOT_TELL, NONE, UNNAMED, split_alternatives
+from limen.trials import CANNOT_TELL, NONE, split_alternatives
 
 
 def public_settings(store: Store) -> dict[str, Any]:
@@ -24,7 +23,7 @@ def public_settings(store: Store) -> dict[str, Any]:
         "pilot": study.pilot,
         "labelling": study.is_labelling,
         "noun": "clip" if any(row.is_clip for row in study.stimuli) else "picture",
-        "questions": [_public_question(study, question) for question in _questions(study)],
+        "questions": [_public_question(study, question) for question in study.questions],
         "cannot_tell": settings.answers.cannot_tell,
         "recruiter": settings.recruitment.recruiter,
         "parameters": link_parameters(settings.recruitment),
@@ -32,20 +31,6 @@ def public_settings(store: Store) -> dict[str, Any]:
     }
     digest = hashlib.sha256(json.dumps([store.design_id, public]).encode())
     return public | {"design": digest.hexdigest()[:16]}
-
-
-def _questions(study: Study) -> Sequence[CaptionedQuestion]:
-    """Return the study's questions, or else the one that its `answers` describe."""
-    settings, answers = study.settings, study.settings.answers
-    choices = ["A", "B"] if study.is_labelling and study.chooses_stimulus else answers.choices
-    lone = CaptionedQuestion(
-        UNNAMED,
-        settings.question,
-        choices,
-        "scale" if answers.ordinal else "single",
-        answers.captions,
-    )
-    return settings.questions or [lone]
 
 
 def _public_question(study: Study, question: CaptionedQuestion) -> dict[str, Any]:
@@ -69,7 +54,7 @@ def public_trial(study: Study, trial: Trial) -> dict[str, Any]:
 
 def for_labellers(study: Study) -> dict[str, Any]:
     """Return what only someone with a session may know: the examples, and suggested texts."""
-    questions, gone = _questions(study), study.withdrawn_stimuli()
+    questions, gone = study.questions, study.withdrawn_stimuli()
     examples = []
     for number, item in enumerate(study.items[each] for each in study.by_role["example"]):
         if item.subject not in gone:

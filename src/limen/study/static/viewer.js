@@ -36,6 +36,7 @@ export class Viewer {
   /** Show a file, or the two of a pair. Resolves when they can be seen, and any clip is playing. */
   show(media) {
     this.#clips = media.filter((medium) => medium instanceof HTMLVideoElement);
+    byId("player").hidden = !this.hasClips;
     const figures = media.map((medium, place) => {
       const letter = media.length > 1 ? "AB"[place] : "";
       const name = letter ? `${this.#noun} ${letter}` : `The ${this.#noun} to label`;
