@@ -189,6 +189,15 @@ def test_the_fatigue_pilot(drives, tmp_path, limen, take_in_browser):
     assert pd.read_csv(tmp_path / "e.csv").to_numpy().tolist() == [[clip["image"], 1.25, 1.5]]
 
 
+def test_a_sample_of_video_has_the_avatars_window(tmp_path, limen):
+    (tmp_path / "videos").mkdir()
+    with write_clip(tmp_path / "videos/long.mp4") as clip:
+        for frame in range(43):
+            clip.add(np.zeros((32, 32), np.uint8), frame / 10, 1 / 10)
+    limen("label", "sample", tmp_path / "videos", "--keep", "tired", "--out", tmp_path / "s")
+    assert sorted(pd.read_csv(tmp_path / "s/labels.csv")["end_s"]) == [2, 4.3]
+
+
 def test_a_sample_of_video_is_cut_into_windows(drives, tmp_path, limen):
     limen(
         "label",

@@ -1,16 +1,27 @@
 """Labelling the in-house sample: by its page, again with --force, and in the browser."""
 
 import html
+import queue
 import re
 import shlex
 import signal
+import stat
 import subprocess
 import sys
+import tarfile
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 import httpx
+import pandas as pd
 import pytest
+import uvicorn
 
-from limen.workflows import sample_for_labelling
+from limen.errors import InputError
+from limen.labelling import Question, resumes_sample, withdraw_from_sample
+from limen.workflows import map_labels, new_labelling_study, sample_for_labelling, serve_sample
 
 QUESTIONS = """
 [[questions]]
@@ -57,37 +68,187 @@ def test_force_keeps_the_labels(drawn_faces, tmp_path, read):
 
 
 @pytest.fixture
-def served(drawn_faces, tmp_path):
+def serving():
+    """Return a function that runs `label sample --serve`, and gives its link and its process."""
+
+    @contextmanager
+    def serve(*arguments):
+        command = [sys.executable, "-m", "limen", "label", "sample", *arguments, "--serve"]
+        with subprocess.Popen(
+            [*command, "--jobs", "1"], stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                yield (
+                    next(line.split()[1] for line in server.stdout if line.startswith("Open")),
+                    server,
+                )
+            finally:
+                server.kill()
+
+    return serve
+
+
+def unpacked(release, folder):
+    """Return a sample that an earlier release drew, and of which two rows are filled in."""
+    with tarfile.open(
+        Path(__file__).parents[1] / f"fixtures/half-done-{release}.tar.xz"
+    ) as fixture:
+        fixture.extractall(folder, filter="data")
+    return folder / "sample"
+
+
+@contextmanager
+def served_here(sample):
+    """Serve in this process, and yield a client that has the link's session."""
+    links, servers, run = queue.Queue(), [], uvicorn.Server.run
+    with patch.object(
+        uvicorn.Server, "run", lambda self, *a: (servers.append(self), run(self, *a))
+    ):
+        thread = threading.Thread(
+            target=serve_sample,
+            args=[sample],
+            kwargs={"port": 0, "on_ready": links.put},
+            daemon=True,
+        )
+        thread.start()
+        address, key = links.get(timeout=60).split("#")
+        with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+            client.headers["Authorization"] = f"Bearer {key}-1"
+            client.get("api/study").raise_for_status()
+            try:
+                yield client
+            finally:
+                servers[0].should_exit = True
+                thread.join()
+
+
+def at_file(page, place):
+    page.wait_for_selector(f"#labelling[data-ready=true] #place:text('{place} of')")
+
+
+@pytest.mark.slow
+def test_the_sample_behaves_as_a_study_does(serving, drawn_faces, browser, tmp_path, read):
     (tmp_path / "q.toml").write_text(QUESTIONS)
-    command = [sys.executable, "-m", "limen", "label", "sample", drawn_faces / "images", "--serve"]
-    command += ["--questions", tmp_path / "q.toml", "--count", "2", "--out", tmp_path / "s"]
-    with subprocess.Popen([*command, "--jobs", "1"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield next(line.split()[1] for line in server.stdout if line.startswith("Open")), server
-        finally:
-            server.kill()
+    options = drawn_faces / "images", "--questions", tmp_path / "q.toml", "--count", "3"
+    page, name = browser.new_page(), "=می\u200cخواهم 👩\u200d🔬"
 
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
 
-def test_the_sample_is_labelled_in_the_browser(served, browser, tmp_path, read):
-    (address, server), page = served, browser.new_page()
-    assert address.startswith("http://127.0.0.1:")
-    page.goto(address)
-    page.wait_for_function("document.querySelector('#shown img').naturalWidth > 0")
-    assert page.locator("#injected").count() == 0
-    for key in ("2", "2", "1", "Enter", *"=ann", "Enter", "1"):
-        page.keyboard.press(key)
-    page.wait_for_selector("text=2 of 2 · saved")
-    page.reload()
-    page.wait_for_selector("text=2 of 2")
+    with serving(*options, "--out", tmp_path / "s") as (link, _):
+        assert link.startswith("http://127.0.0.1:")
+        page.goto(link)
+        page.click("#instructions .primary")
+        at_file(page, 1)
+        assert page.locator("#injected").count() == 0
+        # The last 1 corrects a tick, and is no part of a name.
+        press("2", "2", "1", "1", "Enter")
+        page.keyboard.insert_text(name)
+        page.dblclick("#next")
+        at_file(page, 2)
+        page.wait_for_selector("#saved:text('Saved')")
+    press("c", "n", "Enter", "Enter")  # The server has been killed.
+    with serving(*options, "--out", tmp_path / "s") as (again, server):
+        assert again == link
+        page.wait_for_selector("#saved:text('Saved')")
+        page = browser.new_page()
+        page.goto(link)
+        page.click("#instructions .primary")
+        at_file(page, 3)
+        server.send_signal(signal.SIGINT)
+        assert ("limen protect" in server.stdout.read(), server.wait()) == (True, 0)
     table = read(tmp_path / "s/labels.csv")[["smile", "signs", "person"]]
-    assert table[:3].to_numpy().tolist() == [["no", "yawn|nod", "'=ann"], ["yes", "", ""], [""] * 3]
+    assert table[:3].to_numpy().tolist() == [["no", "nod", f"'{name}"], ["", "none", ""], [""] * 3]
+    assert not (tmp_path / "s/.serving").exists()
 
-    with httpx.Client(trust_env=False) as client:
-        assert client.get(address.rsplit("/", 2)[0] + "/images/1").status_code == 404
-        assert client.get(address, headers={"Host": "example.org"}).status_code == 400
-    (tmp_path / "s/labels.csv").rename(tmp_path / "moved.csv")
-    page.keyboard.press("1")
-    page.wait_for_selector("text=The answer on 2 was not saved")
-    (tmp_path / "moved.csv").rename(tmp_path / "s/labels.csv")
-    server.send_signal(signal.SIGINT)
-    assert ("limen protect" in server.stdout.read(), server.wait()) == (True, 0)
+
+@pytest.mark.parametrize(("release", "answered"), [("5f91871", [1, 2]), ("693f3d9", [1, 2, 3, 4])])
+def test_a_half_done_sample_of_an_earlier_release_goes_on(tmp_path, read, release, answered):
+    sample = unpacked(release, tmp_path)
+    before = read(sample / "labels.csv")
+    with served_here(sample) as client:
+        session = client.get("api/session").json()
+        assert (session["answered"], session["answers"]["1"]["choice"]) == (answered, 1)
+        third = 1 + len(session["trials"]) // 2
+        shown = client.get(f"api/trials/{third}/stimuli/0").content
+        client.put(f"api/trials/{third}", json={"choice": 0, "revision": 1}).raise_for_status()
+    assert shown == (sample / "images/0003.png").read_bytes()
+    before.loc[2, "smile"] = "yes"
+    assert read(sample / "labels.csv").equals(before)
+
+
+def test_nothing_is_shown_without_the_link_or_called_saved_without_the_table(tmp_path, read):
+    sample, answer = unpacked("693f3d9", tmp_path), {"choice": 0, "revision": 1}
+    with served_here(sample) as client:
+        stranger = {"Authorization": f"Bearer {'a' * 40}"}
+        assert client.put("api/session", json={}, headers=stranger).status_code == 409
+        assert client.get("api/trials/1/stimuli/0", headers=stranger).status_code == 401
+        (sample / "labels.csv").rename(tmp_path / "moved.csv")
+        assert client.put("api/trials/7", json=answer).status_code == 503
+        (tmp_path / "moved.csv").rename(sample / "labels.csv")
+        assert client.put("api/trials/7", json=answer).json()["stored"]
+    assert read(sample / "labels.csv")["smile"][2] == "yes"
+    assert stat.S_IMODE(sample.stat().st_mode) == 0o700
+
+
+def test_a_sample_with_other_questions_is_refused(tmp_path, run_cli):
+    sample = unpacked("693f3d9", tmp_path)
+    asked = {"keep": (), "questions": tmp_path / "questions.toml", "left_out": False}
+    (tmp_path / "questions.toml").write_text(
+        QUESTIONS.replace("A <b id=injected>smile</b>?", "A smile?")
+    )
+    assert resumes_sample(tmp_path / "originals", sample, **asked)
+    (tmp_path / "questions.toml").write_text(QUESTIONS.replace("nod", "blink"))
+    for other in (("--keep", "tired"), ("--questions", tmp_path / "questions.toml")):
+        said = run_cli(
+            "label", "sample", tmp_path / "originals", *other, "--serve", "--out", sample
+        )
+        assert (said.exit_code, "other questions" in said.output) == (2, True)
+
+
+def test_a_withdrawn_person_leaves_a_sample_that_goes_on(tmp_path, read):
+    sample = unpacked("693f3d9", tmp_path)
+    kept = (sample / "images/0002.png").read_bytes()
+    assert withdraw_from_sample(sample, person="ann", images=["04.png"], dry_run=True) == 2
+    with served_here(sample) as client:
+        assert withdraw_from_sample(sample, person="ann", images=["04.png"]) == 2
+        assert client.get("api/trials/1/stimuli/0").status_code != 200
+    left = b"".join(path.read_bytes() for path in sample.rglob("*") if path.is_file())
+    assert not re.search(rb"Ann\b|\b0[46]\.png", left)
+    assert sorted(path.name for path in (sample / "images").iterdir()) == ["0002.png", "0004.png"]
+    assert read(sample / "labels.csv").iloc[0, :3].tolist() == ["1", "11.png", "yes"]
+    with served_here(sample) as client:
+        assert client.get("api/trials/1/stimuli/0").content == kept
+
+
+def test_a_project_gives_its_people_and_questions(release_copy, tmp_path, read):
+    questions = [Question("tired", "How tired?", ["1", "2", "3"], "scale")]
+    with pytest.raises(InputError, match="needs --keep or --questions"):
+        sample_for_labelling(release_copy, out=tmp_path / "s")
+    new_labelling_study(release_copy, questions=questions, out=tmp_path / "study", jobs=1)
+    drawn = sample_for_labelling(release_copy, count=12, out=tmp_path / "s", jobs=1)
+    table, key = read(drawn.labels), read(release_copy / "key.csv")
+    assert (drawn.columns, table["person"][:12].nunique()) == (("tired",), 12)
+    assert len(table.merge(key, on=["image", "person"])) == len(key)
+
+
+def test_labels_of_left_out_faces_join_the_map(release_copy, tmp_path, read):
+    key = read(release_copy / "key.csv")
+    key[3:].to_csv(release_copy / "key.csv", index=False)
+    rows = key[:3].assign(cause="no blend shows it", face=1).drop(columns="released")
+    rows.loc[2, "person"] = ""  # A bystander.
+    rows.to_csv(release_copy / "left_out.csv", index=False)
+    drawn = sample_for_labelling(release_copy, keep="tired", left_out=True, out=tmp_path / "s")
+    table = read(drawn.labels)
+    assert sorted(table["image"]) == list(key["image"][:2])
+    table.loc[0, "tired"] = "yes"
+    table.to_csv(drawn.labels, index=False, sep=";")
+    pd.DataFrame({"image": key["released"][3:5], "label": "no"}).to_csv(
+        tmp_path / "v.csv", index=False
+    )
+    mapped = map_labels(release_copy, tmp_path / "v.csv", target="tired", out=tmp_path / "m.csv")
+    assert read(mapped.path)[["image", "person", "tired"]].to_numpy().tolist() == [
+        *([image, person, "no"] for image, person in key[["image", "person"]][3:5].to_numpy()),
+        [table["image"][0], table["person"][0], "yes"],
+    ]

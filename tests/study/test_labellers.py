@@ -1,5 +1,6 @@
 """A labeller's session on the server: corrections, more work, invitations and withdrawn files."""
 
+import random
 import re
 import stat
 import subprocess
@@ -9,12 +10,12 @@ import pandas as pd
 import pytest
 
 from limen.errors import InputError
-from limen.study import withdraw_from_study
+from limen.study import new_study_from_table, withdraw_from_study
 from limen.study._design.plan import Trial
 from limen.study._monitoring.progress import summarise
 from limen.study._server.answers import Answer, trial_row
 from limen.study._storage.store import Session
-from limen.workflows import export_study, invite_to_study
+from limen.workflows import annotate, export_study, invite_to_study
 
 from .taking_part import QUICK, TIMED
 
@@ -179,3 +180,42 @@ def test_timing_is_ok_only_if_the_milliseconds_are(asked_ms, frames, hertz, show
     session = Session(1, 1, "p", None, [Trial(0, "main", 1, asked_ms, "a", "", [0], ["x"], True)])
     answer = Answer(choice=0, frames_shown=frames, refresh_hz=hertz, shown_ms=shown_ms)
     assert trial_row(session, 1, answer, 0)["timing_ok"] is is_ok
+
+
+@pytest.mark.parametrize("kind", ["scale", "several"])
+def test_the_page_and_annotate_flag_the_same_people(sources, run_study, tmp_path, kind):
+    names = sorted(path.name for path in (sources / "images").iterdir())
+    steps = {name: number % 5 for number, name in enumerate(names)}
+    table = pd.DataFrame({"image": names, "role": ["catch"] * 15 + ["main"] * 21})
+    table["truth"] = table["image"][:15].map(lambda name: "vwxyz"[steps[name]])
+    settings = {"questions": [{"name": "q", "text": "?", "kind": kind, "choices": list("vwxyz")}]}
+    files = {name: sources / "images" / name for name in names}
+    running = run_study(
+        new_study_from_table("label", table, files, out=tmp_path / "s", settings=settings).folder
+    )
+    rng = random.Random(0)
+    people = {
+        "exact": lambda step: step,
+        "exact too": lambda step: step,
+        "a step high": lambda step: min(4, step + 1) if kind == "scale" else step,
+        "unsure": lambda step: rng.choice([step, step, 5]),
+        "random": lambda step: rng.randrange(5),
+        "constant": lambda step: 2,
+    }
+    for name, choose in people.items():
+        person = running.join(recruiter_id=name)
+        for number, trial in enumerate(person.plan, start=1):
+            choice = choose(steps[trial.image])
+            is_tick = kind == "several" and choice < 5
+            person.answer(
+                number, **{"choice": None, "ticked": [choice]} if is_tick else {"choice": choice}
+            )
+    rows = summarise(running.store).participants
+    assert {row.recruiter_id for row in rows if row.flags} == {"random", "constant"}
+    assert [row.troubles for row in rows] == [[]] * 6
+    assert rows[-1].accuracy == 1
+    running.export()
+    result = annotate(tmp_path / "trials.csv", out=tmp_path / "votes")
+    in_report = result.tables["observers"].set_index("observer")["flags"].to_dict()
+    assert in_report == {row.observer: "; ".join(row.flags) for row in rows}
+    assert len(result.tables["labels"]) == 36

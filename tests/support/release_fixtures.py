@@ -13,8 +13,18 @@ from limen.workflows import protect
 
 AWAITING_ANSWER = """counter => document.body.dataset.screen == 'trial'
     && document.getElementById('counter').textContent.startsWith(counter + ' of')
-    && ['stimulus', 'response'].includes(document.getElementById('stage').dataset.phase)"""
-PIXELS = """side => [...document.querySelectorAll('.stimulus')].map(shown => {
+    && ['stimulus', 'response'].includes(document.getElementById('stage').dataset.phase)
+    || document.getElementById('place').textContent.startsWith(counter + ' of')
+    && document.getElementById('labelling').dataset.ready == 'true'"""
+# A script sees a file at once, so the labelling page's clock may run a hundred times as fast.
+FAST_CLOCK = """{
+    const [now, after] = [performance.now.bind(performance), setTimeout];
+    performance.now = () => 100 * now();
+    window.setTimeout = (action, ms) => after(action, ms / 100 + 1);
+}"""
+PIXELS = """side => [
+    ...document.querySelectorAll('.stimulus, #media :is(img, video)')
+].map(shown => {
     const context = new OffscreenCanvas(side, side).getContext('2d');
     context.drawImage(shown, 0, 0, side, side);
     return [...context.getImageData(0, 0, side, side).data].filter((_, at) => at % 4 == 0);
@@ -75,7 +85,7 @@ def read():
 def take_in_browser(browser):
     """Return a function that takes a study once; `decide` maps the pixels shown to a key.
 
-    For several questions, it gives a list of keys for each.
+    For several questions, it gives all the keys for a file.
     """
 
     @contextmanager
@@ -86,6 +96,8 @@ def take_in_browser(browser):
             browser.new_context() as context,
         ):
             page = context.new_page()
+            if store.study.is_labelling:
+                page.add_init_script(FAST_CLOCK)
             page.goto(address)
             yield page
 
@@ -97,11 +109,8 @@ def take_in_browser(browser):
             for counter in range(1, sum(study.quotas.values()) + 1):
                 page.wait_for_function(AWAITING_ANSWER, arg=counter)
                 keys = decide(page.evaluate(PIXELS, side))
-                for number, presses in enumerate(keys if study.settings.questions else [[keys]]):
-                    if number:
-                        page.wait_for_selector(f"[data-question='{number}'][data-phase=stimulus]")
-                    for key in presses:
-                        page.keyboard.press(key)
+                for key in keys if study.settings.questions else [keys]:
+                    page.keyboard.press(key)
             page.wait_for_selector("#end")
 
     return take

@@ -34,6 +34,7 @@ def _as_votes(answers: pd.DataFrame) -> pd.DataFrame:
 
 def describe_labellers(answers: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
     """Return `describe_observers`' table for answers that have the gold ones in `truth`."""
+    answers = answers.reset_index(drop=True)
     # A span is not a trial.
     sheets = _as_votes(answers).drop_duplicates(["observer", "image", "question"])
     records = labeller_records(answers, questions)
