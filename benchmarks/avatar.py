@@ -1,195 +1,100 @@
-"""Avatars of still photos: what they hide and what they show, read from the delivered files.
+"""What avatar releases show: python benchmarks/avatar.py WORK [SET ...]
 
-    python benchmarks/avatar.py WORK [identity] [curve] [states] [reader] [picture]
-
-Releases are kept in the folder WORK, and used again by later runs.
+Each set goes through `limen protect` into WORK, unless it is there already, with no label but the
+person. The delivered files are then read, and each face is scored by its file. The sets are london,
+lfw, yale, pointing, zju, zju8 and ravdess.
 """
 
-import json
 import sys
-from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 from _common import DATA, report
-from sklearn.linear_model import LogisticRegression
+from _releases import read_file, release_of
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
 
-from limen import workflows
-from limen.detect import choose_finder
-from limen.faces import CONTROLS, controls_at, cut_face
-from limen.io import read_image, resize, write_image
+from limen.faces import STATES, closures
+
+
+def with_states(key):
+    """Add the states that the network reads in each row's picture."""
+    states = {file: read_file(file)[0] for file in key["file"].unique()}
+    key = key.join(pd.DataFrame(states, STATES).T.add_prefix("shown_"), on="file")
+    return key.fillna(dict.fromkeys(key.filter(like="shown_"), 0))
+
+
+def smiles(name, work):
+    key = with_states(release_of(name, work, "smile")).dropna(subset="smile")
+    auc = roc_auc_score(key["smile"] == "yes", key["shown_smile"])
+    report(f"{name}: smile AUC", auc, at_least=0.93)
+    same = (key["smile"] == "yes") == (key["smile"] == "yes").groupby(key["file"]).transform(
+        majority
+    )
+    report(f"{name}: the file's majority label is the face's own", same.mean())
+
+
+def yale(name, work):
+    key = with_states(release_of(name, work, "expression"))
+    lids = key[["shown_left_lid", "shown_right_lid"]].to_numpy()
+    for expression, score, target in (
+        ("sleepy", lids.min(axis=1), 0.98),
+        ("wink", np.ptp(lids, axis=1), 0.9),
+        ("surprised", key["shown_mouth_open"] + key["shown_brow_raise"], 0.95),
+    ):
+        auc = roc_auc_score(key["expression"] == expression, score)
+        report(f"yale: AUC for {expression}", auc, at_least=target)
+
+
+def pointing(name, work):
+    key = with_states(release_of(name, work, "yaw"))
+    # The set's yaw is positive to the person's right, which is the picture's left.
+    report("pointing: r for yaw", -key["yaw"].corr(key["shown_yaw"]), at_least=0.93)
+    report("pointing: r for pitch", key["pitch"].corr(key["shown_pitch"]), at_least=0.7)
+
+
+def blinks(name, work):
+    key = release_of(name, work)
+    clear = {image: read_file(DATA / "zju" / "clips" / image) for image in key["image"].unique()}
+    shown = {file: count_blinks(read_file(file)) for file in key["file"].unique()}
+    own = [
+        count_blinks(clear[row.image][round(30 * row.start_s) : round(30 * row.end_s)])
+        for row in key.itertuples()
+    ]
+    agree = (key["file"].map(shown) == own).mean()
+    report(f"{name}: windows that show as many blinks as in the clear", agree, at_least=0.85)
+    marks = key.drop_duplicates("image").set_index("image")
+    right = marks["blinks"] == [count_blinks(clear[image]) for image in marks.index]
+    report(f"{name}: clear clips counted as people did", right.mean(), at_least=0.85)
+    held_out = right[marks["person"] > "p10"]
+    if len(held_out):
+        report(f"{name}: the same, for people on whom the counter was not set", held_out.mean())
+
+
+def count_blinks(states):
+    return len(closures(np.nan_to_num(states[:, :2])))
+
+
+def majority(labels):
+    return labels.value_counts().sort_index().idxmax()
+
+
+def emotions(name, work):
+    key = release_of(name, work, "emotion")
+    same = key["emotion"] == key.groupby("file")["emotion"].transform(majority)
+    report("ravdess: the file's majority emotion is the clip's own", same.mean(), at_least=0.65)
+
 
 SETS = {
-    "london": ("london/photos", "london/photos.csv"),
-    **{name: (f"{name}/images", f"{name}/labels.csv") for name in ("lfw", "yale", "pointing")},
+    "london": smiles,
+    "lfw": smiles,
+    "yale": yale,
+    "pointing": pointing,
+    "zju": blinks,
+    "zju8": release_of,
+    "ravdess": emotions,
 }
-WORK = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
-HOG = cv2.HOGDescriptor((64, 64), (16, 16), (8, 8), (8, 8), 9)
-
-
-@cache
-def released(name, zones=1.0):
-    """Return a set's labels with the paths of each original and its avatar, and the report."""
-    images, labels = (DATA / part for part in SETS[name])
-    if not (out := WORK / f"{name}-{zones:g}").joinpath("report.json").exists():
-        options = {"zones": zones, "rest": zones > 0, "find_faces": True}
-        workflows.protect(images, labels=labels, person="person", out=out, **options)
-    key = pd.read_csv(out / "key.csv").drop_duplicates("image")
-    table = pd.read_csv(labels).merge(key)
-    files = out / ("release" if (out / "release").exists() else "withheld")
-    table["clear"], table["avatar"] = images / table["image"], files / table["released"]
-    return table, json.loads((out / "report.json").read_text())
-
-
-@cache
-def finder():
-    return choose_finder("yunet")
-
-
-@cache
-def found(path):
-    """Return a picture, and its surest face as anyone with YuNet would find it."""
-    image = read_image(path, mode="colour")
-    poses = finder().find(image)
-    return image, poses[0] if len(poses) else None
-
-
-@cache
-def gradients(path):
-    image, pose = found(path)
-    face = cv2.resize(image, (64, 64)) if pose is None else cut_face(image, pose, (64, 64))
-    return HOG.compute(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)).reshape(7, 7, -1)
-
-
-def features(paths, rows=slice(None)):
-    """Return the gradients in some of the face's seven bands; its columns come first."""
-    return np.array([gradients(path)[:, rows].ravel() for path in paths])
-
-
-def classifier():
-    return LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000)
-
-
-def folds(table):
-    return list(GroupKFold(5, shuffle=True, random_state=0).split(table, groups=table["person"]))
-
-
-def smile_auc(table):
-    """Train on avatars of some people, and test on those of others."""
-    table = table.dropna(subset="smile")
-    rows, smiling = features(table["avatar"]), table["smile"] == "yes"
-    scores = cross_val_predict(classifier(), rows, smiling, cv=folds(table), method="predict_proba")
-    return roc_auc_score(smiling, scores[:, 1])
-
-
-def describe(name, zones):
-    table, audit = released(name, zones)
-    person = audit["hide"]["person"]
-    low, high = person["interval"]
-    detail = f"{low:.3f} to {high:.3f}; {audit['verdict']}; clear {person['clear']:.3f}"
-    report(f"{name}, zones {zones:g}: one of ten", person["filtered"], at_most=0.2, detail=detail)
-    report(f"{name}, zones {zones:g}: smile AUC", smile_auc(table), at_least=0.92)
-
-
-def identity():
-    describe("london", 1.0)
-    describe("lfw", 1.0)
-
-
-def curve():
-    for name in ("london", "lfw"):
-        for zones in (0, 0.5, 1.0, 1.4):
-            describe(name, zones)
-
-
-def read_again(paths):
-    controls = pd.DataFrame([controls_at(*found(path)) for path in paths], columns=CONTROLS)
-    return controls.fillna(0)
-
-
-def states():
-    table = released("yale")[0]
-    read, posed = read_again(table["avatar"]), table["expression"]
-    lids = read[["left_lid", "right_lid"]]
-    rules = {
-        "sleepy": (lids.min(axis=1), 0.97),
-        "wink": (np.ptp(lids, axis=1), 0.85),
-        "surprised": (read["lip_gap"] - read["mouth_corners"].clip(0) / 2, 0.95),
-    }
-    rows = np.column_stack([rules["sleepy"][0], rules["wink"][0], read[list(CONTROLS[4:9])]])
-    for state, (rule, target) in rules.items():
-        fitted = LogisticRegression(class_weight="balanced")
-        options = {"cv": LeaveOneGroupOut(), "groups": table["person"]}
-        scores = cross_val_predict(
-            fitted, rows, posed == state, method="decision_function", **options
-        )
-        detail = f"by a fixed rule {roc_auc_score(posed == state, rule):.3f}"
-        report(state, roc_auc_score(posed == state, scores), at_least=target, detail=detail)
-    table = released("pointing")[0]
-    read = read_again(table["avatar"])
-    report("yaw", abs(read["yaw"].corr(table["yaw"])), at_least=0.93)
-    report("pitch", read["pitch"].corr(table["pitch"]), at_least=0.7)
-
-
-def as_read(table, truth, rows):
-    """Return the scores of avatars under a reader of other people's clear faces."""
-    clear, avatars = features(table["clear"], rows), features(table["avatar"], rows)
-    scores = np.zeros(len(table))
-    for train, test in folds(table):
-        fitted = classifier().fit(clear[train], truth[train])
-        scores[test] = fitted.decision_function(avatars[test])
-    return scores
-
-
-def reader():
-    eyes, mouth = slice(1, 3), slice(3, 7)
-    table = released("yale")[0]
-    shut = (table["expression"] == "sleepy").to_numpy()
-    report("reader: closed eyes", roc_auc_score(shut, as_read(table, shut, eyes)), at_least=0.93)
-    london, lfw = (released(name)[0].dropna(subset="smile") for name in ("london", "lfw"))
-    smiling = (lfw["smile"] == "yes").to_numpy()
-    report(
-        "reader: smile, lfw", roc_auc_score(smiling, as_read(lfw, smiling, mouth)), at_least=0.88
-    )
-    fitted = classifier().fit(features(lfw["clear"], mouth), smiling)
-    scores = fitted.decision_function(features(london["avatar"], mouth))
-    report("reader: smile, london", roc_auc_score(london["smile"] == "yes", scores), at_least=0.88)
-
-    # The labeller has seen only london's clear faces, so it knows nothing of lfw's labels.
-    fitted = classifier().fit(features(london["clear"], mouth), london["smile"] == "yes")
-    clear = features(lfw["clear"])
-
-    def taught_by(labels):
-        options = {"cv": folds(lfw), "method": "decision_function"}
-        return roc_auc_score(smiling, cross_val_predict(classifier(), clear, labels, **options))
-
-    true = taught_by(smiling)
-    for seen, target in (("avatar", {"at_most": 0.03}), ("clear", {})):
-        labels = fitted.predict(features(lfw[seen], mouth))
-        taken = taught_by(labels)
-        detail = f"{taken:.3f} against {true:.3f}; {np.mean(labels == smiling):.1%} of labels agree"
-        report(f"AUC lost with labels from {seen} faces", true - taken, detail=detail, **target)
-
-
-def picture():
-    """Write london.png here: four people, neutral and smiling, above their avatars."""
-    table = released("london")[0]
-    people = np.random.default_rng(0).choice(table["person"].unique(), 4, replace=False)
-    shown = table[table["person"].isin(people)].sort_values(["person", "smile"])
-    heads = [read_image(path, mode="colour")[40:330, 55:345] for path in shown["clear"]]
-    avatars = [read_image(path, mode="colour") for path in shown["avatar"]]
-    rows = [[resize(face, (144, 144)) for face in row] for row in (heads, avatars)]
-    cells = np.pad(rows, [(0, 0), (0, 0), (2, 2), (2, 2), (0, 0)], constant_values=255)
-    write_image("london.png", np.vstack([np.hstack(row) for row in cells]))
-
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        raise SystemExit(__doc__)
-    parts = {part.__name__: part for part in (identity, curve, states, reader, picture)}
-    for name in sys.argv[2:] or ["identity", "states", "reader"]:
-        parts[name]()
+    for name in sys.argv[2:] or SETS:
+        SETS[name](name, Path(sys.argv[1]))

@@ -83,14 +83,8 @@ FILTERS = OptionGroup(
 AVATARS = OptionGroup(
     "Avatars",
     """
-    zones : float
-        The dead zones and steps, as a multiple of the usual: 0 to 1.4.
-    rest : bool
-        Use each person's own resting face, where there is enough of it.
-    drop : name or names
-        A control to leave out. eyes, gaze, brows, mouth and head name several at once.
-    favour : name or names
-        A control, or several as for `drop`, to show more finely.
+    blend : int
+        The fewest people who share a file. By default the fewest that pass; 1 gives a file a face.
     """,
 )
 FACES = OptionGroup(

@@ -17,12 +17,11 @@ def demo(
     options: Options,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
 ) -> None:
-    """Protect, measure and learn, offline, on drawn faces and simulated observers.
+    """Release a sample of faces as avatars, and tour the other jobs, all offline.
 
     Example: limen demo --out demo
     """
     result = workflows.demo(out=out, **options)
-    say("The faces are drawn and the observers are simulated.")
     for sentence in result.sentences:
         say(sentence)
     say(f"Open the reports: {result.page}")

@@ -10,15 +10,10 @@ from ._avatar.drawing import draw_face as draw_face
 from ._avatar.drawing import face_in_drawing as face_in_drawing
 from ._avatar.summary import Course as Course
 from ._avatar.timing import blend_courses as blend_courses
-from ._cartoon.draw import draw_avatar as draw_avatar
-from ._cartoon.draw import face_in_avatar as face_in_avatar
+from ._cartoon.draw import draw_cartoon as draw_cartoon
 from ._control_reader import ClipReader as ClipReader
 from ._control_reader import controls_at as controls_at
 from ._controls import CONTROLS as CONTROLS
-from ._controls import GAZE as GAZE
-from ._controls import HEAD as HEAD
-from ._controls import LIDS as LIDS
-from ._controls import MEANINGS as MEANINGS
 from ._detail import ACTIONS as ACTIONS
 from ._detail import N_DETAIL as N_DETAIL
 from ._detail import SHAPE as SHAPE

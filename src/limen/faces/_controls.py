@@ -1,4 +1,4 @@
-"""A face as twelve named numbers.
+"""A face as the twelve controls with which stored models were trained. New ones use its states.
 
 Left and right are the picture's. Angles are in degrees. The other controls are 0 on a typical
 resting face, and about 1 at a full expression. NaN marks a part that could not be read.
@@ -11,22 +11,10 @@ from limen.arrays import Floats, Pixels
 from limen.faces._covered import covered
 from limen.faces._mesh import Mesh, fit_eyes
 
-# Each control's part of the face, and what a positive value shows.
-MEANINGS = {
-    "left_lid": ("eyes", "shut"),
-    "right_lid": ("eyes", "shut"),
-    "gaze_x": ("gaze", "to the right"),
-    "gaze_y": ("gaze", "up"),
-    "brow_raise": ("brows", "raised"),
-    "brow_knit": ("brows", "a frown"),
-    "lip_gap": ("mouth", "open"),
-    "mouth_width": ("mouth", "wide"),
-    "mouth_corners": ("mouth", "up and back"),
-    "yaw": ("head", "turned to the right"),
-    "pitch": ("head", "tipped up"),
-    "roll": ("head", "tilted clockwise"),
-}
-CONTROLS = tuple(MEANINGS)
+CONTROLS = (
+    *("left_lid", "right_lid", "gaze_x", "gaze_y", "brow_raise", "brow_knit"),
+    *("lip_gap", "mouth_width", "mouth_corners", "yaw", "pitch", "roll"),
+)
 LIDS, GAZE, BROWS, MOUTH, HEAD = slice(0, 2), slice(2, 4), slice(4, 6), slice(6, 9), slice(9, 12)
 
 # What is measured on a resting face, and its change at a full expression. Lengths are shares of

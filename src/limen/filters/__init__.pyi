@@ -1,5 +1,5 @@
 from ._avatar import Avatar as Avatar
-from ._avatar import hiding_of as hiding_of
+from ._avatar import avatar_for_crops as avatar_for_crops
 from ._base import ImageTransformer as ImageTransformer
 from ._base import LearnedTransformer as LearnedTransformer
 from ._baselines import Blur as Blur
@@ -21,5 +21,3 @@ from ._paper import ConvolutionFilter as ConvolutionFilter
 from ._paper import LinearFilter as LinearFilter
 from ._paper import MaskFilter as MaskFilter
 from ._reconstruction import RidgeReconstruction as RidgeReconstruction
-from ._zones import REST_SECONDS as REST_SECONDS
-from ._zones import REST_STILLS as REST_STILLS

@@ -1,51 +1,35 @@
-"""The avatar as a filter: read a face's controls, hide what identifies, and draw nobody's face."""
+"""The avatar as a filter: its settings, and one face's own states drawn on the public face."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from limen.arrays import Floats
+from limen.arrays import Floats, Pixels
 from limen.errors import InputError
 from limen.filters._base import ImageTransformer
-from limen.filters._zones import Zones
 from limen.io import to_pixels
 
-SIZES = (64, 1024)
+_SIZES = (64, 1024)
+_CROP = (192, 192, 3)
 
 
 class Avatar(ImageTransformer):
-    """Redraws tight crops of faces as one and the same face, with their expression and pose.
+    """Redraws tight crops of faces on one public face, with their expression and pose.
 
-    It learns nothing, and needs the networks `face-mesh` and `iris`. `transform` takes each
-    picture alone, and returns (n, size, size, 3) RGB.
+    `transform` takes each picture alone, and returns (n, size, size, 3) RGB. That is what a model
+    of avatars is given for a new face. It blends nobody, so it does not hide identity: `protect`
+    makes releases. It needs the network `face-landmarker`.
 
     Parameters
     ----------
-    zones
-        The width of the dead zones and steps, as a multiple of the usual. 0 hides nothing.
-    rest
-        Whether a release narrows the zones around a person's own resting face, where it has
-        enough pictures of them. A rest is worked out afresh each time, and is never saved.
-    drop, favour
-        Controls, or parts of the face, to leave out; and to give zones half as wide.
+    blend
+        The fewest people who share a released file. By default, `protect` chooses.
     size
         The side of the pictures, in pixels.
     """
 
-    def __init__(
-        self,
-        *,
-        zones: float = 1.0,
-        rest: bool = True,
-        drop: Sequence[str] = (),
-        favour: Sequence[str] = (),
-        size: int = 256,
-    ) -> None:
-        self.zones = zones
-        self.rest = rest
-        self.drop = drop
-        self.favour = favour
+    def __init__(self, *, blend: int | None = None, size: int = 256) -> None:
+        self.blend = blend
         self.size = size
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -63,29 +47,34 @@ class Avatar(ImageTransformer):
         The filter itself.
         """
         self._fit_rows(X)
-        self._hiding()
+        self._output_shape()
         return self
 
-    def _hiding(self) -> Zones:
-        if not SIZES[0] <= self.size <= SIZES[1]:
-            raise InputError(
-                f"--size must be from {SIZES[0]} to {SIZES[1]} for an avatar, not {self.size}."
-            )
-        return Zones(self.zones, tuple(self.drop), tuple(self.favour))
-
     def _output_shape(self) -> tuple[int, ...]:
-        self._hiding()
+        if not _SIZES[0] <= self.size <= _SIZES[1]:
+            raise InputError(
+                f"--size must be from {_SIZES[0]} to {_SIZES[1]} for an avatar, not {self.size}."
+            )
+        if self.blend is not None and self.blend < 1:
+            raise InputError(f"--blend must be at least 1, not {self.blend}.")
         return self.size, self.size, 3
 
     def _apply(self, rows: Floats) -> Floats:
-        from limen.faces import controls_at, draw_avatar
-
         crops = to_pixels(self._images(rows))
         crops = crops[..., 0] if crops.shape[3] == 1 else crops
-        sent = self._hiding().hide(np.array([controls_at(crop) for crop in crops]))
-        return np.array([draw_avatar(row, self.size) for row in sent], dtype=np.float32)
+        return np.array([self._redrawn(crop) for crop in crops], dtype=np.float32)
+
+    def _redrawn(self, crop: Pixels) -> Pixels:
+        from limen.faces import STATES, FaceReader, Look, draw_face
+
+        height, width = crop.shape[:2]
+        whole = np.array([width / 2, height / 2, 0.875 * min(height, width), 0])
+        reading = FaceReader().read(crop, whole)
+        return draw_face(
+            Look(reading.values if reading else np.full(len(STATES), np.nan)), self.size
+        )
 
 
-def hiding_of(avatar: Avatar) -> Zones:
-    """Return an avatar's checked zones."""
-    return avatar._hiding()
+def avatar_for_crops(**settings: Any) -> Avatar:
+    """Return a checked avatar, ready for the crops that a finder's faces are cut to."""
+    return Avatar(**settings).fit(np.zeros((1, *_CROP), np.uint8))

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from limen.arrays import Pixels
 from limen.errors import InputError
-from limen.faces import NETWORKS
-from limen.filters._avatar import Avatar
+from limen.faces import LANDMARKER
+from limen.filters._avatar import Avatar, avatar_for_crops
 from limen.filters._base import ImageTransformer
+from limen.filters._cartoon import Cartoon
 from limen.filters._saved import from_data, to_data
 from limen.io import PathLike, load_archive, save_archive, to_pixels
 from limen.weights import check_hash, hash_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class SavedFilter:
         meta["audited"] = [asdict(each) for each in self.audited]
         meta["finder_sha256"] = hash_of(self.finder)
         if isinstance(self.transformer, Avatar):
-            meta["networks"] = {name: hash_of(name) for name in NETWORKS}
+            meta["networks"] = {LANDMARKER: hash_of(LANDMARKER)}
         return {**meta, "transformer": to_data(self.transformer, arrays)}, arrays
 
     @classmethod
@@ -165,6 +166,9 @@ def load_filter(path: PathLike) -> SavedFilter:
     meta, arrays = load_archive(path, kind="filter", version=FORMAT_VERSION)
     try:
         saved = SavedFilter.from_data(meta, arrays)
+        if isinstance(cartoon := saved.transformer, Cartoon):  # Its audit was of other pictures.
+            avatar, meta["networks"] = avatar_for_crops(size=cartoon.size), {}
+            saved = replace(saved, transformer=avatar, verdict="inconclusive", audited=())
         saved.transformer._output_shape()  # Which tries the filter, or checks its settings.
         networks = {saved.finder: meta.get("finder_sha256"), **meta.get("networks", {})}
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:

@@ -10,13 +10,15 @@ from limen.filters._avatar import Avatar
 from limen.filters._base import ImageTransformer
 from limen.filters._baselines import Blur, Crop, Leace, Mosaic
 from limen.filters._bottleneck import BottleneckFilter
+from limen.filters._cartoon import Cartoon
 from limen.filters._coarsen import Coarsen
 from limen.filters._paper import ConvolutionFilter, LinearFilter, MaskFilter
 from limen.filters._reconstruction import RidgeReconstruction
 
 # These names, the settings and each class's `saved_attributes` are the file format.
 KINDS: dict[str, type[ImageTransformer]] = {
-    "avatar": Avatar,
+    "avatar": Cartoon,
+    "blend": Avatar,
     "blur": Blur,
     "bottleneck": BottleneckFilter,
     "coarsen": Coarsen,

@@ -1,3 +1,4 @@
+from ._avatars.sample import release_sample as release_sample
 from ._changes import hide_time as hide_time
 from ._clear_copies import Box as Box
 from ._clear_copies import Copy as Copy

@@ -10,7 +10,6 @@ from limen.audit import Audit, Context, Evidence, Matcher, doubted, run_audit, w
 from limen.errors import InputError
 from limen.io import Mode
 from limen.protect import _evidence, _explanation, _report
-from limen.protect._avatars.evidence import AvatarEvidence
 from limen.protect._examples import delivered_clips
 from limen.protect._grouping import Grouping
 from limen.protect._labelled import MAX_SAMPLE_VALUES, Labelled
@@ -44,7 +43,7 @@ def audit_release(
         of_own = labelled.without(list(set(labelled.places["image"]) - set(rows["image"])))
         hides_identity = labelled.person is not None and labelled.person.name in labelled.hide
         matchers = settings.matchers(hides_identity=hides_identity)
-        own, context = audit_delivered(of_own, delivered, matchers, settings, jobs, None, grouping)
+        own, context = audit_delivered(of_own, delivered, matchers, settings, jobs, grouping)
         if is_own.all():
             return own, replace(context, design=design)
     audit, context = audit_shared_files(release, settings, jobs, grouping)
@@ -59,7 +58,6 @@ def audit_delivered(
     matchers: list[Matcher],
     settings: AuditSettings,
     jobs: int | None,
-    avatars: AvatarEvidence | None = None,
     grouping: Grouping | None = None,
 ) -> tuple[Audit, Context]:
     """Audit files whose filter was fitted elsewhere. The context lacks their hashes.
@@ -69,18 +67,13 @@ def audit_delivered(
     sources, seed = delivered.sources, settings.seed
     files = [file for clips in delivered.key.values() for _, file in clips]
     shape, mode = _working_shape(delivered, files, len(labelled.places))
-    delivered = avatars.faces_of(delivered) if avatars else delivered
     sample, clear, left_out = _evidence.draw_sample(labelled, sources, shape, mode, seed, jobs)
     reader = delivered.reader(shape, mode)
     after, failed = _evidence.read_sample(sample.places, reader, "Reading the release", jobs)
     clear = clear[~sample.places["image"].isin(list(failed)).to_numpy()]
     sample = sample.without(list(failed))
     subjects, viewer = sample.subjects(seed), Viewer(sample, delivered, matchers, jobs)
-    if avatars:
-        avatars.extend(viewer)
     before, views = viewer.clear(clear), [viewer.filtered(after)]
-    if avatars:  # Anyone can draw the avatar of a photo that they hold.
-        views = [replace(view, replica=view.own) for view in views]
     evidence = viewer.complete(Evidence(subjects, before, views, views))
     found = run_audit(evidence, settings.tolerance)
     if grouping and (doubt := grouping.doubt(subjects, before)):
@@ -94,9 +87,7 @@ def audit_delivered(
         baselines=_report.baselines(clear, evidence),
         hashes={},
         advice=_explanation.advice(found, None, found_faces=sources.find_faces),
-        cautions=settings.cautions
-        + (avatars.cautions(found) if avatars else _explanation.same_photo_cautions(found)),
-        sections=avatars.sections(viewer, subjects, settings.originals) if avatars else (),
+        cautions=settings.cautions + _explanation.same_photo_cautions(found),
         left_out=left_out | failed,
         blanked=_evidence.blanked_shares(labelled, sources),
         data=sources.folder.name,

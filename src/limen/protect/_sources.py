@@ -14,12 +14,10 @@ from limen.errors import InputError
 from limen.faces import (
     SLACK,
     Answer,
-    ClipReader,
     Span,
     Survey,
     Surveyed,
     Surveyor,
-    controls_at,
     cut_face,
     cut_windows,
     merged,
@@ -52,7 +50,7 @@ class Layout:
     For a photo, `poses` has a row for each face. For a video it has a row for each frame that was
     read, NaN where the person is not seen. `times` has each frame's start and then the last one's
     end, and `ends` each one's end. `taken_over` marks those in which only others are seen.
-    `poses` is None if faces are not being looked for. `controls`, if read, has the same rows.
+    `poses` is None if faces are not being looked for.
     """
 
     shape: tuple[int, ...]
@@ -60,7 +58,6 @@ class Layout:
     times: Floats | None = None
     ends: Floats = field(default_factory=lambda: np.empty(0))
     taken_over: Mask = field(default_factory=lambda: np.empty(0, bool))
-    controls: Floats | None = None
 
     def windows(self, length_s: float) -> dict[float, tuple[int, int]]:
         """Return each window's first frame, and the one after its last, by its place in time.
@@ -107,7 +104,6 @@ class Sources(Surveyor):
     own: Mapping[str, Sequence[int]] = field(default_factory=dict)
     spans: Mapping[str, Sequence[Span]] = field(default_factory=dict)
     answers: Sequence[Answer] = ()
-    reads_controls: bool = False
 
     def staged(self, stage: Path) -> Self:
         return replace(self, cache=stage.resolve() / ".faces")
@@ -159,7 +155,7 @@ class Sources(Surveyor):
             cause = "no face is clearly the person's" if found.tracks else "no face was found"
             raise InputError(f"{self.path(name)}: {cause}.")
         layout = layout if self.find_faces else replace(layout, poses=None)
-        return self._with_controls(name, layout) if self.reads_controls else layout
+        return layout
 
     def _photo(self, name: str, image: Pixels | None) -> tuple[Survey, Layout]:
         is_usable = image is not None and (image.ndim == 3) == self._in_colour
@@ -187,13 +183,6 @@ class Sources(Surveyor):
             return pictures(self.path(name), frames, mode)
         times = np.asarray(self.layout(name, require_face=False).times)[list(frames)]
         return (frame.pixels(colour=mode != "grey") for frame in frames_at(self.path(name), times))
-
-    def _with_controls(self, name: str, layout: Layout) -> Layout:
-        count = len(layout.blank) if is_video(name) else 1
-        poses = [None] * count if layout.poses is None else list(layout.poses)
-        read = ClipReader().read if is_video(name) else controls_at
-        frames = pictures(self.path(name), range(len(poses)), "colour")
-        return replace(layout, controls=np.array(list(map(read, frames, poses))))
 
     def faces(
         self, name: str, frames: Sequence[int], size: tuple[int, int], mode: Mode

@@ -1,5 +1,6 @@
-"""`demo`: protect, measure and learn, on drawn images and simulated observers."""
+"""`demo`: protect, measure and learn, on a sample of photos, drawings and simulated observers."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -7,13 +8,13 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from limen.faces import NETWORKS, write_faces, write_patches
+from limen.faces import sample_folder, write_faces, write_patches
 from limen.io import PathLike, read_image, read_table, staged_folder, write_table
 from limen.learn import Verdict
 from limen.options import shares
+from limen.protect import release_sample
 from limen.report import image_uri, render_page
 from limen.trials import SimulatedObserver, simulated_ease
-from limen.weights import has_model
 from limen.workflows import annotate, compare, new_study, protect, train
 
 _PEOPLE, _PATCHES, _OBSERVERS = 120, 300, 16
@@ -29,7 +30,7 @@ class DemoResult:
     page : Path
         The page that links the reports.
     sentences : tuple of str
-        Their conclusions.
+        What the audit of the sample's avatars found.
     """
 
     page: Path
@@ -40,7 +41,7 @@ class DemoResult:
 def demo(
     *, out: PathLike, seed: int = 0, jobs: int | None = None, force: bool = False
 ) -> DemoResult:
-    """Run Limen's three jobs on made-up data, offline, and write a page that links the reports.
+    """Run Limen's three jobs offline, and write a page that links the reports.
 
     Parameters
     ----------
@@ -54,6 +55,8 @@ def demo(
     rng = np.random.default_rng(seed)
     with staged_folder(out, force=force) as stage:
         faces, patches = stage / "faces", stage / "patches"
+        photos = shutil.copytree(sample_folder(), stage / "photos")
+        avatars = release_sample(photos, stage / "avatars", seed)
         write_faces(faces, _PEOPLE, rng)
         protected = protect(
             faces / "images",
@@ -66,10 +69,6 @@ def demo(
             seed=seed,
             jobs=jobs,
         )
-        avatars = None
-        if all(map(has_model, NETWORKS)):
-            table = faces / "labels.csv"
-            avatars = protect(faces / "images", labels=table, out=stage / "avatars", jobs=jobs)
         trials = _simulated_trials(write_patches(patches, _PATCHES, rng), rng)
         write_table(patches / "trials.csv", trials)
         images, labels = patches / "images", patches / "labels.csv"
@@ -103,14 +102,14 @@ def demo(
             protected=protected,
             pairs=_pairs(faces / "images", protected.images),
             avatars=avatars,
-            avatar_pairs=avatars and _pairs(faces / "images", avatars.images),
+            blends=_blends(photos, avatars.images),
             patches=[image_uri(read_image(images / name)) for name in trials["image"][2:10]],
             accuracy=(trials["response"] == trials["truth"]).groupby(trials["level"]).mean(),
             n_observers=_OBSERVERS,
             learned=learned,
         )
         (stage / "index.html").write_text(page, encoding="utf-8")
-    return DemoResult(Path(out) / "index.html", (*protected.sentences, learned))
+    return DemoResult(Path(out) / "index.html", avatars.sentences)
 
 
 def _pairs(originals: Path, files: Path) -> list[list[str]]:
@@ -119,6 +118,16 @@ def _pairs(originals: Path, files: Path) -> list[list[str]]:
         [image_uri(read_image(path, mode="native")) for path in (originals / old, files / new)]
         for old, new in zip(key["image"], key["released"], strict=True)
     ]
+
+
+def _blends(originals: Path, files: Path) -> list[tuple[list[str], str]]:
+    """Return the pictures of each file's members, and its own."""
+
+    def uri(path: Path) -> str:
+        return image_uri(read_image(path, mode="colour"))
+
+    members = read_table(files.parent / "key.csv").groupby("released")["image"]
+    return [([uri(originals / name) for name in own], uri(files / file)) for file, own in members]
 
 
 def _simulated_trials(patches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -44,10 +44,7 @@ def protect(
     sigma: float | None = None,
     blocks: int | None = None,
     box: tuple[float, float, float, float] | None = None,
-    zones: float | None = None,
-    rest: bool = True,
-    drop: str | Sequence[str] = (),
-    favour: str | Sequence[str] = (),
+    blend: int | None = None,
     size: int | None = None,
     colour: bool = False,
     find_faces: bool = False,
@@ -121,10 +118,7 @@ def protect(
         sigma=sigma,
         blocks=blocks,
         box=box,
-        zones=zones,
-        rest=None if rest else False,
-        drop=names_of(drop) or None,
-        favour=names_of(favour) or None,
+        blend=blend,
     )
     request = Request(
         images,

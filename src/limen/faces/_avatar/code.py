@@ -16,10 +16,11 @@ import scipy.linalg
 from sklearn.utils.extmath import randomized_svd
 
 from limen.arrays import Floats, Rows
-from limen.faces._avatar.drawing import Look, smile_creases
+from limen.faces._avatar.drawing import Look
 from limen.faces._avatar.grouping import group_faces
 from limen.faces._avatar.moving import rigged
 from limen.faces._avatar.rest import from_rest, rest_of
+from limen.faces._avatar.skin import N_WRINKLES, smile_creases, wrinkles_in, wrinkles_with
 from limen.faces._detail import (
     N_DETAIL,
     PATCH_COLUMNS,
@@ -30,7 +31,7 @@ from limen.faces._detail import (
     patch_cells,
     whole_shape,
 )
-from limen.faces._states import GAZE, HEAD, SMILE, STATES
+from limen.faces._states import HEAD, MOUTH_OPEN, SMILE, STATES
 from limen.faces._survey.tracks import Stretch
 
 N_STATES, N_LEARNED = len(STATES), 12
@@ -43,7 +44,8 @@ _COMPONENTS, _SHAPE_WEIGHT, _LIKE_PEOPLE = 30, 2.0, 10
 _FOLDS = 5
 # For a unit of log grey, shape moves about 0.05 eye spans under new light, and 0.2 in expressions.
 _LIGHTS, _STILL = 10, 0.09
-_QUIET = 0.2  # The share of all moments that stands for rest.
+# The share of all moments that stands for rest, and the fewest of one person's.
+_QUIET, _FEWEST_QUIET = 0.2, 6
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,18 @@ class Person:
 
     @classmethod
     def of(cls, stretches: Sequence[Stretch]) -> "Person":
-        rest = rest_of(np.vstack([stretch.values for stretch in stretches]))
         if not (whole := list(filter(is_whole, stretches))):
+            rest = rest_of(np.vstack([stretch.values for stretch in stretches]))
             return cls(rest, np.zeros(N_STATES), np.zeros(N_DETAIL), 0)
-        states, detail = (np.mean(part, axis=0) for part in zip(*map(_means, whole), strict=True))
+        spread = whole[:: len(whole) // _MOST_FITTED + 1]
+        states, details = _means(spread)
+        quiet = np.argsort(_strain(states, details))[
+            : max(_FEWEST_QUIET, int(_QUIET * len(spread)))
+        ]
+        rest = rest_of(np.vstack([spread[n].values for n in quiet]))
         count = sum(len(stretch.details) for stretch in whole)
-        return cls(rest, from_rest(states, rest), detail, max(0, count - 3) / (count + 2))
+        trust = max(0, count - 3) / (count + 2)
+        return cls(rest, from_rest(states.mean(axis=0), rest), details.mean(axis=0), trust)
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,9 @@ def fit_code(stretches: Sequence[Stretch]) -> Code:
         own.setdefault(stretch.person, []).append(stretch)
     people = {name: Person.of(theirs) for name, theirs in own.items()}
     projection = np.zeros((N_STATES + N_DETAIL, N_LEARNED), dtype=np.float32)
-    nothing = np.zeros((HEAD.start + N_LEARNED, N_DETAIL - SHAPE.start), dtype=np.float32)
+    nothing = np.zeros(
+        (HEAD.start + N_LEARNED, N_DETAIL - SHAPE.start + N_WRINKLES), dtype=np.float32
+    )
     usable = [list(filter(is_whole, theirs)) for theirs in own.values()]
     usable = [theirs for theirs in usable if len(theirs) > 1]
     share = max(2, _MOST_FITTED // max(1, len(usable)))
@@ -113,7 +123,7 @@ def fit_code(stretches: Sequence[Stretch]) -> Code:
     if len(sample) < _FEWEST_FITTED or len(usable) < _FOLDS:
         return Code(people, projection, np.zeros(N_LEARNED), nothing)
     whose = np.unique([stretch.person for stretch in sample], return_inverse=True)[1]
-    states, details = (np.array(part) for part in zip(*map(_means, sample), strict=True))
+    states, details = _means(sample)
     states = np.array(
         [from_rest(row, people[s.person].rest) for row, s in zip(states, sample, strict=True)]
     )
@@ -122,18 +132,19 @@ def fit_code(stretches: Sequence[Stretch]) -> Code:
     projection = _filter(rows - rows @ light.T @ light, whose)
     projection -= light.T @ (light @ projection)
     # A person's usual face is not their rest, so the numbers are made 0 in quiet moments.
-    busy = np.square(states * WEIGHTS)[:, GAZE.stop : HEAD.start].sum(axis=1)
-    quiet = rows[busy <= np.quantile(busy, _QUIET)].mean(axis=0)
+    strain = _centred(_strain(states, details)[:, None], whose)[:, 0]
+    quiet = rows[strain <= np.quantile(strain, _QUIET)].mean(axis=0)
     code = Code(people, projection, -quiet @ projection, nothing)
-    drawn, light = _reconstruction(code, sample, whose), light[:, N_STATES + SHAPE.start :]
+    drawn = _reconstruction(code, sample, whose)
+    light = np.pad(light[:, N_STATES + SHAPE.start :], ((0, 0), (0, N_WRINKLES)))
     return replace(code, reconstruction=(drawn - drawn @ light.T @ light) * _crease_zones())
 
 
 def look_of(code: Floats, reconstruction: Floats) -> Look:
     """Return what to draw for one frame's code."""
     change = np.nan_to_num(np.delete(code, HEAD)) @ reconstruction
-    further, creases = np.split(change, [SHAPE.stop - SHAPE.start])
-    return Look(code[:N_STATES], whole_shape(further), creases.reshape(PATCH_ROWS, -1))
+    further, creases, wrinkles = np.split(change, [SHAPE.stop - SHAPE.start, -N_WRINKLES])
+    return Look(code[:N_STATES], whole_shape(further), creases.reshape(PATCH_ROWS, -1), wrinkles)
 
 
 def is_whole(stretch: Stretch) -> bool:
@@ -154,10 +165,20 @@ def _read_frames(stretch: Stretch) -> Rows:
     return np.asarray(frames[~np.isnan(stretch.values[frames]).any(axis=1)])
 
 
-def _means(stretch: Stretch) -> tuple[Floats, Floats]:
-    frames = _read_frames(stretch)
-    details = stretch.details[np.isin(stretch.detail_frames, frames)]
-    return stretch.values[frames].mean(axis=0), details.mean(axis=0, dtype=np.float32)
+def _means(stretches: Sequence[Stretch]) -> tuple[Floats, Floats]:
+    """Return each stretch's mean states and mean detail, over its wholly read frames."""
+    states, details = [], []
+    for stretch in stretches:
+        frames = _read_frames(stretch)
+        states.append(stretch.values[frames].mean(axis=0))
+        details.append(stretch.details[np.isin(stretch.detail_frames, frames)].mean(0, np.float32))
+    return np.array(states), np.array(details)
+
+
+def _strain(states: Floats, details: Floats) -> Floats:
+    """Return how far each moment is from rest, at which the skin is smooth and the mouth shut."""
+    mouth = 2 * states[:, [MOUTH_OPEN, SMILE]].sum(axis=1)
+    return np.asarray(wrinkles_in(details[:, SKIN]).sum(axis=1) + mouth)
 
 
 def _centred(rows: Floats, whose: Rows) -> Floats:
@@ -208,13 +229,15 @@ def _reconstruction(code: Code, sample: Sequence[Stretch], whose: Rows) -> Float
         frames = _read_frames(stretch)
         frames = frames[:: -(-len(frames) * len(sample) // (2 * _MOST_FITTED))]
         codes.append(code.encode(stretch)[frames])
-        details.append(stretch.details[np.isin(stretch.detail_frames, frames), SHAPE.start :])
+        own = stretch.details[np.isin(stretch.detail_frames, frames)].astype(np.float32)
+        details.append(np.hstack([own[:, SHAPE.start :], wrinkles_in(own[:, SKIN])]))
         owners += [owner] * len(frames)
     rows, whose = np.vstack(codes), np.array(owners)
     drawn = np.hstack(
         [
             rows[:, :N_STATES] @ half_shape(rigged(np.eye(N_STATES))),
             np.outer(rows[:, SMILE], smile_creases()),
+            wrinkles_with(rows),
         ]
     )
     weights = np.r_[WEIGHTS, np.ones(N_LEARNED)]
@@ -238,4 +261,4 @@ def _crease_zones() -> Floats:
     lower &= x < 0.55 - 0.8 * np.clip(y - 0.8, 0, None)
     lips = np.hypot(x / 0.27, (y - 0.77) / 0.07) < 1
     zones = cv2.GaussianBlur(((brow | lower) & ~lips).astype(np.float32), (0, 0), 0.8)
-    return np.r_[np.ones(SHAPE.stop - SHAPE.start, dtype=np.float32), zones.ravel()]
+    return np.r_[np.ones(SHAPE.stop - SHAPE.start), zones.ravel(), np.ones(N_WRINKLES)]

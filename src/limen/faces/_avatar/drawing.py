@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from limen.arrays import Floats, Pixels
 from limen.faces._avatar.moving import points_for
 from limen.faces._avatar.raster import draw_triangles
+from limen.faces._avatar.skin import skin_for
 from limen.faces._average import PART_SCALE, SKIN_CORNER, SKIN_SCALE, average_face, rotation_of
-from limen.faces._detail import PATCH_COLUMNS, PATCH_ROWS, PATCH_SCALE, PATCH_TOP
 from limen.faces._landmarks import (
     EYE_CORNERS,
     IRISES,
@@ -23,11 +23,11 @@ from limen.faces._landmarks import (
     UPPER_LIP,
 )
 from limen.faces._poses import Poses, pose_of_eyes
-from limen.faces._states import BROWS, FULL_GAZE, GAZE, HEAD, LIDS, MOUTH, SMILE
+from limen.faces._states import BROWS, FULL_GAZE, GAZE, HEAD, LIDS, MOUTH
 
 # In eye spans: the picture's top left corner, its side, and the point about which the head turns.
 _CORNER, _SIDE, _PIVOT = np.array([-1.25, -0.9]), 2.5, np.array([0, 0.55, 0.4])
-_FINER, _LIGHTEST = 1.5, 0.08
+_FINER = 1.5
 _UNREAD = (128, 132, 138)
 # The outlines of what is covered when a part is unread.
 _COVERS = (
@@ -41,12 +41,14 @@ _COVERS = (
 class Look:
     """All that one picture is drawn from: the `states`, and what a face does beyond them.
 
-    `further` moves the points, (478, 2). `creases` is added to the log of half the skin's patch.
+    `further` moves the points, (478, 2). `creases` is added to the log of half the skin's patch,
+    and `wrinkles` to the depth of the forehead's lines and of the furrows between the brows.
     """
 
     states: Floats
     further: Floats | None = None
     creases: Floats | None = None
+    wrinkles: Floats | None = None
 
 
 def draw_face(look: Look, side: int = 256) -> Pixels:
@@ -60,7 +62,7 @@ def draw_face(look: Look, side: int = 256) -> Pixels:
     seen = _in_picture(flat, states[HEAD], len(picture))
     on_skin = (face.layout[:, :2] - SKIN_CORNER) * SKIN_SCALE - 0.5
     corners = np.column_stack([seen[:, :2], on_skin, np.ones(len(seen))])
-    skin = _skin(states[SMILE], look.creases, gain)
+    skin = skin_for(states, look.creases, look.wrinkles, gain)
     outer, inner = (t[np.argsort(-seen[t, 2].sum(axis=1))] for t in _outer_and_inner())
     draw_triangles(picture, corners, outer, skin)
     _draw_eyes(picture, flat, seen, states[GAZE])
@@ -121,45 +123,6 @@ def _fill(
     strip = np.vstack([steps + np.array([0, 1, n]), steps + np.array([1, n + 1, n])])
     corners = np.column_stack([seen[points, :2], places, light])
     draw_triangles(picture, corners, strip.astype(np.int32), texture)
-
-
-def _skin(smile: float, creases: Floats | None, gain: float) -> Pixels:
-    face = average_face()
-    patch, change = _patch(), _smile_change() * np.float32(np.clip(smile, 0, 1))
-    if creases is not None:
-        # A crease is a shadow. Where the skin grows lighter, a little is enough.
-        half = np.minimum(creases, _LIGHTEST * np.tanh(creases.clip(0) / _LIGHTEST))
-        whole = np.hstack([half[:, ::-1], half]).astype(np.float32)
-        change += cv2.resize(whole, change.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
-    skin = face.skin.copy()
-    skin[*patch, :3] = np.minimum(skin[*patch, :3] * cv2.exp(change * np.float32(gain)), 255)
-    return skin
-
-
-def smile_creases() -> Floats:
-    """Return what a full smile adds to the skin by itself, as `creases` would give it."""
-    grey = cv2.resize(
-        _smile_change().mean(axis=2), (2 * PATCH_COLUMNS, PATCH_ROWS), None, 0, 0, cv2.INTER_AREA
-    )
-    return np.asarray(grey[:, PATCH_COLUMNS:].ravel())
-
-
-@cache
-def _patch() -> tuple[slice, slice]:
-    """Return where the patch that is read lies on the skin."""
-    corner = np.array([-PATCH_COLUMNS / PATCH_SCALE, PATCH_TOP])
-    left, top = np.rint((corner - SKIN_CORNER) * SKIN_SCALE).astype(int)
-    height = round(PATCH_ROWS * SKIN_SCALE / PATCH_SCALE)
-    return slice(top, top + height), slice(left, average_face().skin.shape[1] - left)
-
-
-@cache
-def _smile_change() -> Floats:
-    """Return the change of the patch in a smile, faded out towards its edge."""
-    change = average_face().smile[_patch()]
-    down, across = (np.minimum(np.arange(n), np.arange(n)[::-1]) for n in change.shape[:2])
-    fade = np.clip(np.minimum.outer(down, across) / (0.1 * SKIN_SCALE), 0, 1)
-    return np.asarray(change * fade[..., None], dtype=np.float32)
 
 
 @cache

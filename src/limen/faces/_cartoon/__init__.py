@@ -1,1 +1,1 @@
-"""The avatar: one face, nobody's, drawn from controls and from nothing else."""
+"""The cartoon that stored models of filter format 2 look at. No release is drawn with it."""

@@ -1,4 +1,4 @@
-"""Posing, lighting and drawing the avatar."""
+"""Posing, lighting and drawing the cartoon."""
 
 import math
 from functools import lru_cache
@@ -12,17 +12,15 @@ from limen.arrays import Floats, Pixels
 from limen.faces._cartoon import features, head, skin
 from limen.faces._cartoon.raster import draw_grid
 from limen.faces._controls import HEAD, MOUTH
-from limen.faces._poses import Poses
 
 _SPAN = 3.5  # Half-widths of the head that the picture is across.
 _CENTRE, _PIVOT = np.array([0, 0.1]), np.array([0, 0.45, -0.1])
 _LIGHT = np.array([-0.28, -0.38, 0.88])
 _FINER = 1.5
-_FACE_CENTRE, _FACE_SIDE = np.array([0, 0.28, 0.7]), 2.15
 
 
-def draw_avatar(controls: Floats, side: int = 256) -> Pixels:
-    """Return the avatar with these twelve controls, as (side, side, 3) RGB.
+def draw_cartoon(controls: Floats, side: int = 256) -> Pixels:
+    """Return the cartoon with these twelve controls, as (side, side, 3) RGB.
 
     A part whose controls are NaN is covered by a question mark. If all are, so is the head.
     """
@@ -77,15 +75,6 @@ def _question_mark(picture: Pixels) -> None:
     cv2.ellipse(picture, centre, radii, 0, 0, 360, skin.UNKNOWN, -1, cv2.LINE_AA)
     start, font = (round(37 * unit), round(61 * unit)), cv2.FONT_HERSHEY_SIMPLEX
     cv2.putText(picture, "?", start, font, 1.45 * unit, (255,) * 3, round(4 * unit), cv2.LINE_AA)
-
-
-def face_in_avatar(controls: Floats, side: int) -> Poses:
-    """Return the pose of the face in each avatar, for (n, 12) controls."""
-    angles = np.nan_to_num(controls[:, HEAD])
-    centres = _turn(*angles.T).apply(_FACE_CENTRE - _PIVOT) + _PIVOT
-    places = ((centres[:, :2] - _CENTRE) / _SPAN + 0.5) * side
-    sides = np.full(len(controls), _FACE_SIDE / _SPAN * side)
-    return np.column_stack([places, sides, np.radians(angles[:, 2])])
 
 
 def _turn(yaw: Any, pitch: Any, roll: Any) -> Rotation:

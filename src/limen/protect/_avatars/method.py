@@ -1,58 +1,55 @@
-"""Avatars as a method. They need no fitting, and no labels but who is shown."""
+"""Avatars as a method. They need no labels but who is shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from limen.audit import Audit, Context
+from limen.audit import Audit, Context, smallest_blend
 from limen.errors import InputError
-from limen.filters import Avatar, SavedFilter
-from limen.io import write_table
-from limen.protect import _explanation
-from limen.protect._avatars import drawing
-from limen.protect._avatars.evidence import NEVER_SHOWN, AvatarEvidence
-from limen.protect._examine import audit_delivered
-from limen.protect._filter_files import blank_runs
+from limen.faces import Stretch, fit_code, plan_blends
+from limen.filters import Avatar, SavedFilter, avatar_for_crops
+from limen.protect._avatars.audit import audit_avatars
+from limen.protect._avatars.files import write_blends
+from limen.protect._avatars.stretches import Waiting, left_out_row, new_stretches
 from limen.protect._labelled import Task
 from limen.protect._method import Batch, Delivery, Method, Released
 from limen.protect._presentation import Presentation
 from limen.protect._sources import FaceSearch, Sources
 
-_CROP = (192, 192, 3)
 _WINDOW_S = 2.0
-_DESIGN = "The avatar is fixed and learns nothing from these people. The audit reads its files."
+_USUAL_MOST = 10  # People to a file. More would blur what faces do, so they are a last resort.
+_TOO_FEW = "it waits for like faces of enough other people"
+_UNLIKE = "no blend shows what this face does: label it in-house"
 
 
 @dataclass(frozen=True)
 class Avatars(Method):
+    """`blend` is the fewest people in a file, if the user chose it, and `why` says why it is so."""
+
     name = "avatar"
     takes_folders = True
     shows = (
-        "The release shows the eyelids, gaze, brows, mouth and head, as far as its report says "
-        f"that each survives. {NEVER_SHOWN}"
+        "The release shows eyelids, gaze, brows, mouth, creases and head, on a face that several "
+        "people share. It never shows glasses, tears, blushing, the tongue, hands or the room."
     )
 
     size: int | None = None
-    zones: float | None = None
-    rest: bool | None = None
-    drop: tuple[str, ...] | None = None
-    favour: tuple[str, ...] | None = None
+    blend: int | None = None
+    why: str = ""
 
     @classmethod
     def of(cls, saved: SavedFilter) -> "Avatars":
         return cls(**saved.transformer.get_params())
 
     def lasting_settings(self) -> dict[str, Any]:
-        return self._avatar().get_params()
+        return {"size": self._avatar().size}
 
     def check(self, task: Task) -> None:
         self._avatar()
 
     def _avatar(self) -> Avatar:
-        given = {key: value for key, value in vars(self).items() if value is not None}
-        return Avatar(**given).fit(np.zeros((1, *_CROP), np.uint8))
+        size = {} if self.size is None else {"size": self.size}
+        return avatar_for_crops(blend=None if self.why else self.blend, **size)
 
     def presentation(self, background: str, window_s: float | None) -> Presentation:
         if background != "none":
@@ -60,44 +57,59 @@ class Avatars(Method):
         return Presentation(background, _WINDOW_S if window_s is None else window_s)
 
     def search(self, asked: FaceSearch) -> FaceSearch:
-        is_asked = asked.wanted or asked.table is not None
-        return replace(asked, finder=asked.finder or "yunet") if is_asked else asked
+        return replace(asked, wanted=True)
 
     def reading(self, sources: Sources) -> Sources:
-        return drawing.with_controls(sources)
+        return replace(sources, reads=True)
 
     def deliver(self, batch: Batch) -> Delivery:
-        avatar, sources, task = self._avatar(), batch.sources, batch.task
-        layouts, failed = drawing.read_all(sources, batch.names, batch.jobs)
-        files = self._planned(batch, layouts)
-        drawing.draw_files(files, avatar.size, batch.work, batch.jobs)
-        finder = sources.finder.name if sources.finder else None
-        return Delivery(
-            batch.saved or SavedFilter(avatar, self.name, task.keep, task.hide, finder=finder),
-            [file.key_row(sources.find_faces) for file in files],
-            [{"image": name, "cause": cause} for name, cause in failed.items()],
-            [run for name, layout in layouts.items() for run in blank_runs(name, layout)],
+        avatar, task, finder = self._avatar(), batch.task, batch.sources.finder
+        saved = batch.saved or SavedFilter(
+            avatar, self.name, task.keep, task.hide, finder=finder and finder.name
         )
+        stretches, left_out = new_stretches(batch)
+        waiting = Waiting(batch, self.blend)
+        n_people = len({stretch.person for stretch in stretches})
+        counted = smallest_blend(n_people, batch.settings.tolerance)
+        k = self._people_to_a_file(n_people, counted, is_first=batch.is_first)
+        if k is None or waiting.has_all(stretches):
+            left_out += [left_out_row(each, _TOO_FEW, waiting=True) for each in stretches]
+            return Delivery(saved, [], left_out)
+        code = fit_code(stretches)
+        plan = plan_blends(stretches, code, k)
+        waiting.note([stretches[index] for index in plan.crowded_out] if plan.files else [])
+        left_out += [left_out_row(stretches[i], _TOO_FEW, waiting=True) for i in plan.crowded_out]
+        left_out += [left_out_row(stretches[i], _UNLIKE, final=True) for i in plan.unlike]
+        key = write_blends(batch, stretches, code, plan.files, k, avatar.size)
+        notes = [_summary(key, stretches, k), *filter(None, [self.why])]
+        return Delivery(saved, key, left_out, notes=notes, evidence=counted)
 
-    def _planned(self, batch: Batch, layouts: Any) -> Sequence[drawing.Drawn]:
-        window_s = batch.presentation.window_s
-        return list(
-            drawing.plan_files(self._avatar(), layouts, batch.people, window_s, batch.name_of)
-        )
+    def _people_to_a_file(
+        self, n_people: int, counted: int | None, *, is_first: bool
+    ) -> int | None:
+        """Return k, or None if all must wait. A first batch of too few still gets a report."""
+        if self.blend is not None and self.blend > n_people > 0 and is_first:
+            raise InputError(
+                f"--blend {self.blend} needs that many people, and there are {n_people}."
+            )
+        if self.blend is not None:
+            return self.blend if self.blend <= n_people else None
+        if counted is not None:
+            return min(counted, _USUAL_MOST)
+        return n_people if is_first and n_people else None
 
     def audit(self, batch: Batch, delivery: Delivery, released: Released) -> tuple[Audit, Context]:
-        names = list(released.key["image"].unique())
-        layouts, _ = drawing.read_all(released.sources, names, batch.jobs)
-        controls = drawing.controls_table(self._planned(batch, layouts))
-        write_table(batch.private / drawing.CONTROLS_FILE, controls)
-        audit, context = audit_delivered(
-            released.labelled,
-            released.delivered(),
-            batch.matchers,
-            batch.settings,
-            batch.jobs,
-            AvatarEvidence(self._avatar(), controls),
-            batch.grouping,
-        )
-        advice = _explanation.advice(audit, None, found_faces=batch.sources.find_faces)
-        return audit, replace(context, design=_DESIGN, method=self.name, advice=advice)
+        return audit_avatars(batch, released)
+
+    def fallback(self, delivery: Delivery, audit: Audit) -> "Avatars | None":
+        k = delivery.evidence
+        if self.blend is not None or k is None or k <= _USUAL_MOST:
+            return None
+        why = f"With {_USUAL_MOST} people to a file, it did not pass, so {k} share each."
+        return replace(self, blend=k, why=why)
+
+
+def _summary(key: Sequence[dict[str, Any]], stretches: Sequence[Stretch], k: int) -> str:
+    n_files = len({row["released"] for row in key})
+    each = "a file each" if k == 1 else f"{n_files:,} files, each shared by {k} or more people"
+    return f"Of {len(stretches):,} faces or stretches of video, {len(key):,} are shown, in {each}."
