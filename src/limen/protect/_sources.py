@@ -154,8 +154,7 @@ class Sources(Surveyor):
         if require_face and np.isnan(np.asarray(layout.poses)).all():
             cause = "no face is clearly the person's" if found.tracks else "no face was found"
             raise InputError(f"{self.path(name)}: {cause}.")
-        layout = layout if self.find_faces else replace(layout, poses=None)
-        return layout
+        return layout if self.find_faces else replace(layout, poses=None)
 
     def _photo(self, name: str, image: Pixels | None) -> tuple[Survey, Layout]:
         is_usable = image is not None and (image.ndim == 3) == self._in_colour
