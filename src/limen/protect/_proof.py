@@ -30,7 +30,7 @@ from limen.options import ATTRIBUTES, FACES, shares
 from limen.protect._clear_copies import Copy, write_copies
 from limen.protect._holding import holding
 from limen.protect._labelled import Labelled, Task, read_labelled
-from limen.protect._project import Project
+from limen.protect._project import SHOWN, Project, write_rows
 from limen.protect._proof_pictures import filtered_stand_ins, label_files, released_files
 from limen.protect._records import Event, write_record
 from limen.protect._report_file import read_report
@@ -176,6 +176,9 @@ def new_proof(
         needs = _write_studies(stage, proof, drafts, shown.places, delivery.folder, framing, jobs)
         write_record(stage / PROOF_FILE, proof)
     made = str(Path(out).resolve())
+    if not stand_ins:
+        listed = [_stimuli(proof, draft, shown, Path(made)) for draft in drafts]
+        write_rows(opened.folder, SHOWN, pd.concat([opened.table(SHOWN), *listed]))
     opened.record(Event("stand-in proof" if stand_ins else "proof", folder=made, proof=proof.id))
     return NewProof(
         tuple(Path(out) / plan.name for plan in proof.studies),
@@ -303,6 +306,22 @@ def stimulus_prefix(proof: Proof, plan: Plan) -> str:
     return f"{proof.id}/{plan.name}/"
 
 
+def _stimulus_names(proof: Proof, draft: _Draft) -> list[str]:
+    prefix = stimulus_prefix(proof, draft.plan)
+    return [f"{prefix}{role}-{n + 1}" for n, role in enumerate(draft.rows["role"])]
+
+
+def _stimuli(proof: Proof, draft: _Draft, shown: Labelled, folder: Path) -> pd.DataFrame:
+    """List whose pictures a study shows, so that a withdrawal can reach them."""
+    rows = shown.places.loc[draft.rows["picture"], ["image", "released"]].reset_index(drop=True)
+    return rows.assign(
+        released=rows["released"].where(draft.rows["role"].to_numpy() == "main", ""),
+        person=rows["image"].map(shown.people()).fillna(""),
+        study=str(folder / draft.plan.name),
+        name=_stimulus_names(proof, draft),
+    )
+
+
 def _write_studies(
     stage: Path,
     proof: Proof,
@@ -327,8 +346,7 @@ def _write_studies(
     write_copies(sources, copies, jobs)
     needs = []
     for draft, paths in zip(drafts, files, strict=True):
-        plan, prefix = draft.plan, stimulus_prefix(proof, draft.plan)
-        names = [f"{prefix}{role}-{n + 1}" for n, role in enumerate(draft.rows["role"])]
+        plan, names = draft.plan, _stimulus_names(proof, draft)
         each = math.ceil(plan.questions / math.ceil(plan.questions / _LONGEST_SESSION))
         controls = (draft.rows["role"] == "catch").sum() // (1 if plan.asked is None else 2)
         session = {
