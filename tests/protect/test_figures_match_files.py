@@ -132,7 +132,7 @@ def test_advice_fits_the_run(small):
     assert result.audit.verdict == "leak"
     assert "--keep" not in " ".join(result.advice)
     assert not any("redraw" in sentence for sentence in result.sentences)
-    lost = replace(result.audit.keep["mood"], outcome="lost", useful=False, clear=0.55)
+    lost = replace(result.audit.keep["mood"], outcome="lost", clear=0.55)
     audit = replace(result.audit, keep={"mood": lost})
     for given in (True, False):
         method = Bottleneck(rank=1, levels=2 if given else None)

@@ -2,11 +2,15 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
 
 from limen import workflows
+from limen.audit import render_report, render_summary
+from limen.audit._report import next_steps
 from limen.report._terms import _TERMS
 
 
@@ -69,3 +73,42 @@ def test_withheld_pictures_make_a_page_private_until_they_are_gone(drawn_faces, 
 def test_reports_explain_terms_as_the_glossary_does():
     glossary = (Path(__file__).parents[2] / "docs" / "glossary.md").read_text("utf-8")
     assert [term for term, _, meaning in _TERMS if f"| {term} | {meaning} |" not in glossary] == []
+
+
+def test_the_next_commands_run_as_printed(release_copy, tmp_path, run_cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    release_copy.rename("my study")
+    report = json.loads(Path("my study/report.json").read_text())
+    page = BeautifulSoup(
+        render_report(report | {"next": next_steps("my study")}, ""), "html.parser"
+    )
+    commands = [shlex.split(each.text) for each in page.select("pre.next")]
+    assert len(report["next"]) == len(commands) == 3
+    for _, *words in commands:
+        assert run_cli(*words).exit_code == 0
+        assert Path(words[-1]).exists()
+
+
+def test_the_summary_keeps_its_name_and_count_after_a_withdrawal(release_copy):
+    summary = release_copy / "summary.html"
+    workflows.write_summary(release_copy, out=summary, name="Night drivers")
+    workflows.withdraw(release_copy, "007")
+    text = summary.read_text()
+    assert ("Night drivers" in text, "The tests cover 240 files" in text) == (True, True)
+    assert "Files withdrawn: 2" in text
+
+
+def test_a_matcher_that_is_told_whose_files_are_whose_is_a_threat_of_its_own(release_copy):
+    report = json.loads((release_copy / "report.json").read_text())
+    alone, pooled = ({"value": v, "interval": [v - 0.02, v + 0.02]} for v in (0.14, 0.88))
+    report["hide"]["person"] |= {
+        "matchers": {"pooled over a person's images": pooled, "informed: cosine, pixels": alone},
+        "filtered": 0.88,
+        "interval": pooled["interval"],
+        "verdict": "leak",
+    }
+    page = BeautifulSoup(render_summary(report | {"verdict": "leak"}), "html.parser")
+    one_file, linked = (row.text for row in page.select(".threats > div")[:2])
+    assert re.match("Only testedSomeone with one file.* right 14 times", one_file)
+    assert re.match("Not hiddenSomeone who also knows.* right 88 times", linked)
+    assert "told which files show the same person" in page.select_one(".verdict").text
