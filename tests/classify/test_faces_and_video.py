@@ -12,6 +12,7 @@ from limen import workflows
 from limen.classify import load_model
 from limen.classify._controls import FIRST
 from limen.classify._groups import read_groups
+from limen.detect import choose_finder
 from limen.errors import InputError
 from limen.filters import Blur, SavedFilter, save_filter
 from limen.io import load_archive, read_image, save_archive, write_clip, write_image
@@ -214,6 +215,29 @@ def test_a_model_of_photos_takes_a_numbered_face_and_runs_on_video(photos, limen
     assert list(predictions(limen, "model.limen smile.mp4")[0]["label"]) == ["no", "yes"]
     with pytest.raises(InputError, match="Image 1: no face was found"):
         load_model("model.limen").predict([np.zeros((64, 64))])
+
+
+def test_a_face_is_known_by_its_place_and_an_unclear_one_is_not_predicted(photos, limen):
+    pair = np.hstack([read_image(f"photos/{n}.png", mode="colour") for n in (16, 17)])
+    write_image("photos/pair.png", pair)
+    poses = sorted(choose_finder().find(pair).tolist())
+    # These numbers are another finder's, which gave the faces in the other order.
+    more = pd.DataFrame(poses, columns=["face_x", "face_y", "side", "roll"]).assign(face=[2, 1])
+    more = more.assign(image="pair.png", label=["no", "yes"])
+    pd.concat([photos[:2], more]).to_csv("labels.csv", index=False)
+    limen("train photos --labels labels.csv --features controls --c 9 --out model.limen")
+    Path("new").mkdir()
+    for number in (16, 17):
+        shutil.copy(f"photos/{number}.png", "new")
+    with write_clip(Path("new/pair.mp4")) as clip:
+        for frame in range(RATE):
+            clip.add(pair, frame / RATE, 1 / RATE)
+    table, said = predictions(limen, "model.limen new --window 1", 3)
+    assert list(table["label"]) == ["no", "yes"]
+    assert said.count("not clear whose face") == 2
+    more[1:].assign(image="pair.mp4", person="pair.mp4").to_csv("who.csv", index=False)
+    table, _ = predictions(limen, "model.limen new --window 1 --who who.csv", 3)
+    assert list(table["label"]) == ["no", "yes", "yes"]
 
 
 def test_pixels_train_a_model_of_clips_too(clips, limen):

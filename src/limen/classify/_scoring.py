@@ -20,7 +20,7 @@ from limen.classify._rows import read_feature_file
 from limen.classify._splits import probability_columns
 from limen.classify._visibility import Read, Visibility, tell_of
 from limen.errors import InputError
-from limen.faces import LEAST_SEEN
+from limen.faces import LEAST_SEEN, read_answers
 from limen.io import PathLike, is_video, leave_out, list_images, match_images
 from limen.learn import by_class
 from limen.parallel import batched
@@ -45,6 +45,7 @@ class Predictor:
     find_faces: bool | None = None
     finder: str | None = None
     window_s: float | None = None
+    who: PathLike | None = None
 
     def tables(
         self, images: PathLike, *, probabilities: bool, jobs: int | None
@@ -75,11 +76,13 @@ class Predictor:
     ) -> Iterator[Read]:
         """Yield the scores of the named photos, and of the windows of the named videos."""
         steps, kind = self._extractor(), self.saved.pictures
-        people = {name: posixpath.dirname(name) for name in names}
-        request = Request(folder, names, kind.window_s is not None, self._window_s(), people)
+        people = {name: posixpath.dirname(name) or name for name in names}
+        answers = read_answers(self.who, names, {*people.values()}) if self.who else []
+        of_clips = kind.window_s is not None
+        request = Request(folder, names, of_clips, self._window_s(), people, answers)
         if kind.reach is not None and not self.already_filtered and not looks_released(names):
             sample = names[:: max(1, len(names) // _KIND_SAMPLE)]
-            sample = [name for name in sample if is_video(name) == request.of_clips] or names
+            sample = [name for name in sample if is_video(name) == of_clips] or names
             sample = sample[:1] if any(map(is_video, sample)) else sample
             rows = [
                 part.rows[[share.seen >= LEAST_SEEN for share in part.visibility] or slice(None)]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -169,40 +169,53 @@ def read_training_set(
         if votes is None:
             _log.warning("Only '%s' has the class '%s'. Is that misspelt?", image, label)
 
-    slack_weight = window_s = None
-    if file is None:
-        of_clips, people = all(map(is_clip, joined.index)), _people(table)
-        request = Request(Path(folder), list(joined.index), of_clips, people=people)
-        described = extractor.describe(request, jobs)
-        joined, rows = joined.loc[described.names], described.rows
-        if of_clips:
-            window_s = float(f"{np.median([each.seconds for each in described.visibility]):.2g}")
-        left_out |= described.left_out
-        _require_classes(joined["label"], source or images, target)
-    else:
-        order = pd.Index(names).get_indexer(joined.index)
-        rows = file.rows[order]
-        slack_weight = None if file.slack_weight is None else file.slack_weight[order]
-    counts = None
-    if voted is not None:
-        counts = voted.counts.loc[joined.index]
-        counts = counts.loc[:, counts.any() | counts.columns.isin(joined["label"])]
-    return TrainingSet(
+    data = TrainingSet(
         list(joined.index),
-        rows,
+        None,
         joined["label"].to_numpy(str),
         joined["group"].to_numpy(str),
         joined["cost"].to_numpy(float),
         cost_source,
-        slack_weight,
-        None if file is None else file.columns,
+        None,
+        None,
         left_out,
-        counts,
+        None if voted is None else voted.counts,
         None if voted is None else voted.source,
         [] if voted is None else voted.notes,
-        extractor if file is None else None,
-        window_s,
     )
+    if file is not None:
+        return _with_file_rows(data, file, names)
+    data = _with_image_rows(data, extractor, Path(folder), _people(table), jobs)
+    _require_classes(pd.Series(data.labels), source or images, target)
+    return data
+
+
+def _with_file_rows(data: TrainingSet, file: FeatureFile, names: list[str]) -> TrainingSet:
+    order = pd.Index(names).get_indexer(pd.Index(data.names))
+    slack_weight = None if file.slack_weight is None else file.slack_weight[order]
+    data = _only(data, data.names)
+    return replace(data, rows=file.rows[order], slack_weight=slack_weight, columns=file.columns)
+
+
+def _with_image_rows(
+    data: TrainingSet, extractor: Extractor, folder: Path, people: dict[str, str], jobs: int | None
+) -> TrainingSet:
+    of_clips, window_s = all(map(is_clip, data.names)), None
+    read = extractor.describe(Request(folder, data.names, of_clips, people=people), jobs)
+    if of_clips:
+        window_s = float(f"{np.median([each.seconds for each in read.visibility]):.2g}")
+    data = replace(_only(data, read.names), left_out=data.left_out | read.left_out)
+    return replace(data, rows=read.rows, extractor=extractor, window_s=window_s)
+
+
+def _only(data: TrainingSet, names: list[str]) -> TrainingSet:
+    """Keep these rows of the tables, and the classes that they have or that got a vote."""
+    order = pd.Index(data.names).get_indexer(pd.Index(names))
+    labels, groups, cost = data.labels[order], data.groups[order], data.cost[order]
+    if (votes := data.votes) is not None:
+        votes = votes.loc[names]
+        votes = votes.loc[:, votes.any() | votes.columns.isin(labels)]
+    return replace(data, names=names, labels=labels, groups=groups, cost=cost, votes=votes)
 
 
 def _list_rows(

@@ -14,6 +14,7 @@ from limen.classify._visibility import UNCUT, Read, Visibility
 from limen.faces import LEAST_SEEN, SLACK, UNCLEAR, Surveyed, Surveyor, Track, cut_windows, track_at
 from limen.io import read_frames
 
+_WHO = f"{UNCLEAR}. If it is the person's, say so in a table for --who."
 _OPEN_ENDED_S = 10.0  # Frames are sampled from a stretch with no end as from one of this length.
 
 
@@ -33,10 +34,14 @@ class VideoRows:
         course = video.course
         places = [Place(video.image, *span) for span in cut_windows(0, course.end_s, window_s)]
         found = {str(place): row for place, row in self._rows(course, places, window_s)}
+        unclear = {
+            str(Place(row.image, row.start_s, row.end_s, centre=(row.face_x, row.face_y))): _WHO  # type: ignore[arg-type]
+            for row in video.unfiled()
+            if row.cause == UNCLEAR
+        }
         if all(visibility.seen < LEAST_SEEN for _, visibility in found.values()):
-            return self._read({}, {video.image: self._unseen(video, Place(video.image))})
-        unclear = (str(Place(video.image, *span)) for span in video.unclear_spans)
-        return self._read(found, {name: f"{name}: {UNCLEAR}." for name in unclear})
+            return self._read({}, unclear or {video.image: self._unseen(video, Place(video.image))})
+        return self._read(found, unclear)
 
     def of_stretches(self, video: Surveyed, names: Sequence[str]) -> Read:
         """Return a row for each named stretch in which its face is mostly seen."""

@@ -72,7 +72,7 @@ class Surveyed:
         """Return the stretches that are filed under someone, and list all else."""
         if self.error:
             return [], [LeftOut(self.image, self.error, person=self.person)]
-        stretches, left_out = [], list(self._unfiled())
+        stretches, left_out = [], list(self.unfiled())
         for stretch in self._faces() if self.survey.is_photo else self._windows(window_s):
             if cause := _problem(stretch) or self._too_short(stretch, window_s):
                 left_out.append(self._face_left_out(cause, stretch, stretch.face, stretch.person))
@@ -104,7 +104,7 @@ class Surveyed:
             return ""
         return "the face is seen too briefly"
 
-    def _unfiled(self) -> Iterator[LeftOut]:
+    def unfiled(self) -> Iterator[LeftOut]:
         """Yield the faces that are nobody's, and the times at which no face is seen."""
         faces: dict[Owner, list[Track]] = {}
         for index, (track, owner) in enumerate(zip(self.survey.tracks, self.owners, strict=True)):

@@ -166,7 +166,7 @@ def read_patches(
         raise InputError(f"{folder}: no such folder.")
     table = read_training_set(
         folder,
-        Extractor.choose("pixels", 1, None, None),
+        Extractor.checking(),
         costs,
         labels=labels,
         target=target,

@@ -127,8 +127,7 @@ def compare(
     if export_only and predictions is not None:
         raise InputError("Use --export-only first, and --predictions in a later run.")
     if not own:
-        # The images are still opened, so that the same damaged ones are left out of the splits.
-        extractor = Extractor.choose("pixels", 1, None, None, find_faces, finder)
+        extractor = Extractor.checking(find_faces, finder)
     else:
         extractor = Extractor.choose(features, size, filter, cache, find_faces, finder)
     inputs = [path for path in (images, labels, votes, annotations, predictions, filter) if path]

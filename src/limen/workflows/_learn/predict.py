@@ -45,6 +45,7 @@ def predict(
     find_faces: bool | None = None,
     finder: str | None = None,
     window: float | None = None,
+    who: PathLike | None = None,
     cache: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -78,6 +79,9 @@ def predict(
     window : seconds, optional
         The seconds of video that a row covers. By default the length of the training clips, or 1
         for a model of photos.
+    who : table, optional
+        Says whose the unclear faces in videos are, as a project's `who.csv` does. A video's person
+        is its subfolder's name, or else its own.
 
     Returns
     -------
@@ -85,7 +89,7 @@ def predict(
     """
     saved = load_model(model)
     predictor = Predictor(
-        model, saved, features, already_filtered, cache, find_faces, finder, window
+        model, saved, features, already_filtered, cache, find_faces, finder, window, who
     )
     windows = 0
     counts = Counter(dict.fromkeys(saved.classes, 0))
