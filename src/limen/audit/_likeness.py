@@ -1,6 +1,7 @@
 """Whether a shared file looks like one of its members, which no line-up would show."""
 
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ import pandas as pd
 from limen.arrays import Floats, Mask
 from limen.audit._galleries import Description, Members
 
-# An even blend leans about 0.1, a member's own photo 0.95, and another photo of them about 0.6.
-_PLAINLY, _AS_A_RULE = 0.6, 0.4
-_FEWEST_FOR_A_RULE = 4
+# An even blend leans 0.1 to 0.4, a member's own photo 0.95, and another photo of them about 0.6.
+_OWN_FACE, _PLAINLY, _AS_A_RULE = 0.75, 0.6, 0.35
+_FEWEST_TO_COMPARE = 4
 
 
 def leanings(members: Members, described: Description) -> Floats:
@@ -38,16 +39,22 @@ def leanings(members: Members, described: Description) -> Floats:
 def look_alike(members: Members, descriptions: Iterable[Description]) -> tuple[Mask, Mask]:
     """Mark the files that could be tested, and those that look like one of their members.
 
-    A file does if it leans plainly. A weaker lean counts if most of its batch's files have one.
+    A file does if it is nearly a member's own face. A weaker lean may only be a likeness of that
+    member to the public face that all files are drawn on. So it counts if it remains once what the
+    batch's files have in common is removed: in one file if it is plain, or else in most of them.
     """
-    n_files = members.files.max() + 1
-    tested, alike = np.zeros((2, n_files), dtype=bool)
-    batches = np.zeros(n_files, dtype=int)
-    batches[members.files] = members.batches
-    for described in (each for each in descriptions if each.of_looks):
-        lean = pd.Series(leanings(members, described))
-        usual, count = (lean.groupby(batches).transform(how) for how in ("median", "count"))
-        is_rule = (usual > _AS_A_RULE) & (count >= _FEWEST_FOR_A_RULE)
-        tested |= lean.notna().to_numpy()
-        alike |= (lean > np.where(is_rule, _AS_A_RULE, _PLAINLY)).to_numpy()
+    tested, alike = np.zeros((2, members.files.max() + 1), dtype=bool)
+    for described, batch in product(descriptions, np.unique(members.batches)):
+        if not described.of_looks:
+            continue
+        rows = np.flatnonzero(members.batches == batch)
+        own, clear = members.take(rows), described.clear[rows]
+        lean = leanings(own, described._replace(clear=clear))
+        read = ~np.isnan(lean)
+        tested |= read
+        alike |= lean > _OWN_FACE
+        if read.sum() >= _FEWEST_TO_COMPARE:
+            common = described.shown[read].mean(axis=0) - np.nanmean(clear[read[own.files]], axis=0)
+            lean = np.minimum(lean, leanings(own, Description(clear, described.shown - common)))
+            alike |= lean > (_AS_A_RULE if np.nanmedian(lean) > _AS_A_RULE else _PLAINLY)
     return tested, alike
