@@ -39,7 +39,7 @@ def points(difference):
 def show(task, verdict):
     for name, arm in verdict.arms.items():
         gains = map(points, (arm.over_baseline, arm.over_shuffled))
-        hinge = f"{verdict.accuracy['hinge']:.1%}"
+        hinge = f"{verdict.values['hinge']:.1%}"
         print("", task, hinge, name, *gains, arm.conclusion, "", sep=" | ", flush=True)
 
 

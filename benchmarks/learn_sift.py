@@ -16,7 +16,7 @@ from limen.features import DenseSIFT
 from limen.features._sift import GRID, grid_layout
 from limen.io import read_image, read_images
 from limen.learn import draw_splits
-from limen.learn._verdict import paired_difference
+from limen.learn._paired import PairedGain
 
 
 def fddb_patches(count, *, size):
@@ -71,7 +71,8 @@ if __name__ == "__main__":
         ours = list(hits(DenseSIFT().transform(patches), labels, splits))
         theirs = list(hits(opencv_sift(patches), labels, splits))
         gains = [a - b for a, b in zip(ours, theirs, strict=True)]
-        gain = paired_difference(gains, splits, np.arange(len(labels)), 0.95)
+        tested = [split.test for split in splits]
+        gain = PairedGain.of(gains, tested, splits, [np.arange(len(labels))], 0.95)
         low, high = (100 * bound for bound in gain.interval)
         detail = f"{low:+.1f} to {high:+.1f}; {np.mean(ours):.1%} against {np.mean(theirs):.1%}"
         report(f"{task}: points over OpenCV", 100 * gain.mean, detail=detail)

@@ -4,11 +4,11 @@ import numpy as np
 from _common import DATA, report
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 from limen.filters import BottleneckFilter, ConvolutionFilter, Leace, LinearFilter, MaskFilter
 from limen.io import list_images, read_images, read_labels
-from limen.stats import auc
 
 
 def accuracy(features, labels):
@@ -98,7 +98,7 @@ def covariate_shift():
             rows = features.reshape(len(images), -1)
             rows = rows - rows[train].mean(axis=0)
             svm = SVC().fit(rows[train], smile[train], weights if name == "reweighted" else None)
-            results.append(auc(smile[test], svm.decision_function(rows[test])))
+            results.append(roc_auc_score(smile[test], svm.decision_function(rows[test])))
     print(f"covariate shift: correlation {np.corrcoef(smile[train], male[train])[0, 1]:+.2f}")
     for name, results in scores.items():
         gains = np.subtract(results, scores["clear"])

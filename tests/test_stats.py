@@ -5,15 +5,14 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from limen.stats import assign_folds, auc, bootstrap_interval, wilson_interval
+from limen.stats import assign_folds, bootstrap_interval, pair_counts, wilson_interval
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 4), st.integers(1, 3)), max_size=20))
 def test_weighted_auc_with_ties_equals_scikit_learns(rows):
     truth, scores, weights = np.array([(True, 2, 1), (False, 1, 1), *rows]).T
-    assert auc(truth, scores, weights) == pytest.approx(
-        roc_auc_score(truth, scores, sample_weight=weights)
-    )
+    right, pairs = pair_counts(truth == 1, scores, weights[None])[:, 0]
+    assert right / pairs == pytest.approx(roc_auc_score(truth, scores, sample_weight=weights))
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 5), (3, 20), (10, 10)])

@@ -11,3 +11,5 @@ Floats = NDArray[np.floating[Any]]
 Pixels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+#: Numbers from 0 that stand for classes, images or observers.
+Codes = NDArray[np.intp]

@@ -25,7 +25,7 @@ class OptionGroup(NamedTuple):
     parameters: str
 
 
-class Description(NamedTuple):
+class ParameterHelp(NamedTuple):
     """What a docstring says of one parameter."""
 
     kind: str
@@ -200,7 +200,9 @@ FEATURES = OptionGroup(
     """
     features : name or path
         sift, bio, hog, pixels, controls (the eyes, brows, mouth and head, and their course over a
-        clip), an ONNX file, or a pretrained network's name or folder.
+        clip), an ONNX file, or a pretrained network's name or folder. By default, for photos, the
+        best in cross-validation of sift, hog and, with the networks extra, facebook/dinov2-small.
+        For video, or with `size`, sift.
     size : pixels
         The side to resize to, in place of the features' own.
     filter : file
@@ -246,11 +248,11 @@ TRUE_FACES = OptionGroup(
 )
 
 
-def descriptions(docstring: str | None) -> dict[str, Description]:
+def descriptions(docstring: str | None) -> dict[str, ParameterHelp]:
     """Return what a NumPy-style docstring says of each parameter, by name."""
     parsed = docstring_parser.parse(docstring or "", docstring_parser.Style.NUMPYDOC)
     return {
-        name: Description(entry.type_name or "", entry.description or "")
+        name: ParameterHelp(entry.type_name or "", entry.description or "")
         for entry in parsed.params
         for name in entry.arg_name.split(", ")
     }

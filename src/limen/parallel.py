@@ -19,7 +19,7 @@ from limen.errors import InputError, import_extra
 if TYPE_CHECKING:
     from rich.progress import Progress, Task
 
-__all__ = ["cluster", "parallel_map", "progress"]
+__all__: list[str] = []
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

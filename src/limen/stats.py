@@ -9,41 +9,13 @@ from scipy.special import ndtri
 from limen.arrays import Floats
 from limen.errors import InputError
 
-__all__ = ["assign_folds", "auc", "bootstrap_interval", "wilson_interval"]
-
-
-def auc(is_positive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
-    """Return the chance that a positive outscores a negative, a tie counting half.
-
-    Parameters
-    ----------
-    is_positive : array-like of bool, shape (n_rows,)
-        Each row's class.
-    scores : array-like of float, shape (n_rows,)
-        Higher for rows that seem more positive.
-    weights : array-like of float, shape (n_rows,), optional
-        How many times each row counts; once by default.
-
-    Returns
-    -------
-    float
-        The area under the ROC curve, or NaN when either class is absent.
-
-    Examples
-    --------
-    >>> auc([False, False, True, True], [0.1, 0.4, 0.35, 0.8])
-    0.75
-    """
-    positive = np.asarray(is_positive, dtype=bool)
-    counts = np.ones(len(positive)) if weights is None else np.asarray(weights, dtype=float)
-    right, pairs = pair_counts(positive, scores, counts[None])[:, 0]
-    return float(right / pairs) if pairs else float("nan")
+__all__: list[str] = []
 
 
 def pair_counts(
     is_positive: NDArray[np.bool_], scores: ArrayLike, weights: NDArray[np.floating]
 ) -> Floats:
-    """Return the numerator and denominator of `auc` for each row of weights, shape (2, n_rows).
+    """Return the numerator and denominator of the AUC for each row of weights, shape (2, n_rows).
 
     The scores are sorted only once, which makes a bootstrap cheap.
     """
@@ -63,26 +35,7 @@ def pair_counts(
 def wilson_interval(
     successes: ArrayLike, trials: ArrayLike, *, confidence: float = 0.95
 ) -> tuple[Floats, Floats]:
-    """Return Wilson's score interval for each proportion.
-
-    Parameters
-    ----------
-    successes, trials : array-like
-        Counts, in shapes that broadcast together.
-    confidence : float
-        The interval's level, between 0 and 1.
-
-    Returns
-    -------
-    low, high : ndarray of float
-        In the counts' shape. With no trials the interval is (0, 1).
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> np.round(wilson_interval(8, 10), 3).tolist()
-    [0.49, 0.943]
-    """
+    """Return Wilson's score interval for each proportion. With no trials it is (0, 1)."""
     hits, count = np.asarray(successes, dtype=float), np.asarray(trials, dtype=float)
     z = ndtri(0.5 + confidence / 2)
     centre = (hits + z**2 / 2) / (count + z**2)
@@ -120,31 +73,8 @@ def bootstrap_interval(
 ) -> tuple[float, float]:
     """Return a percentile interval, resampling whole groups (people, images, observers).
 
-    Parameters
-    ----------
-    statistic : callable
-        Takes one weight for each row, the number of times that its group was drawn, and returns
-        a number. Resamples in which that is not finite are left out.
-    groups : array-like, shape (n_rows,)
-        Each row's group.
-    resamples : int
-        How many times the groups are drawn.
-    confidence : float
-        The interval's level, between 0 and 1.
-    seed : int
-        The same seed gives the same interval.
-
-    Returns
-    -------
-    low, high : float
-        NaN if the statistic was never finite.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> correct, observers = [1, 1, 1, 0, 0, 1], ["a", "a", "b", "b", "c", "c"]
-    >>> bootstrap_interval(lambda drawn: np.average(correct, weights=drawn), observers)
-    (0.5, 1.0)
+    `statistic` takes a weight for each row: how often its group was drawn. Resamples in which it
+    is not finite are left out.
     """
     names, codes = np.unique(np.asarray(groups), return_inverse=True)
     weights = bootstrap_weights(len(names), resamples=resamples, seed=seed)
@@ -156,26 +86,7 @@ def assign_folds(
 ) -> NDArray[np.intp]:
     """Give each row a fold, so that no group is split and each stratum is spread evenly.
 
-    Parameters
-    ----------
-    groups : array-like, shape (n_rows,)
-        Each row's group, such as its person. Fewer groups than folds are refused.
-    n_folds : int
-        How many folds to make. Their numbers of groups differ by one at most.
-    strata : array-like, shape (n_rows,), optional
-        Each row's stratum, such as its class. A group has that of its first row.
-    seed : int
-        The same seed gives the same folds.
-
-    Returns
-    -------
-    ndarray of int, shape (n_rows,)
-        From 0 to `n_folds - 1`.
-
-    Examples
-    --------
-    >>> assign_folds(["a", "a", "b", "b"], 2).tolist()
-    [0, 0, 1, 1]
+    A group has the stratum of its first row. The folds' numbers of groups differ by one at most.
     """
     names, first, codes = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
     if len(names) < n_folds:

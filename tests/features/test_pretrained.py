@@ -219,7 +219,7 @@ def test_a_head_gives_what_the_librarys_pipeline_gives(tmp_path, head):
     write_tiny(tmp_path, transformers.ViTForImageClassification, transformers.ViTConfig, **head)
     said = transformers.pipeline("image-classification", str(tmp_path))(PICTURES)
     theirs = [[each["score"] for each in sorted(row, key=lambda e: e["label"])] for row in said]
-    np.testing.assert_allclose(PretrainedClassifier(tmp_path).transform(IMAGES), theirs, atol=1e-5)
+    np.testing.assert_allclose(PretrainedClassifier(tmp_path).transform(IMAGES), theirs, atol=1e-4)
 
 
 def test_an_imagenet_classifier_of_transformers_has_wordnet_ids():

@@ -1,12 +1,14 @@
 """Splits, controls and verdicts, on simulated data whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import t as student
 
 from limen.errors import InputError
-from limen.learn import Split, draw_splits, judge_predictions, run_arms
-from limen.learn._verdict import paired_difference
+from limen.learn import draw_splits, judge_predictions, run_arms
+from limen.learn._paired import PairedGain
 
 
 def simulated(seed, count=400):
@@ -85,15 +87,15 @@ def test_the_interval_is_at_least_nadeau_and_bengio_s():
     gains = list(np.random.default_rng(0).choice([-1.0, 0, 1], (15, 20)))
     means = np.mean(gains, axis=1)
     theirs = student.ppf(0.975, 14) * np.sqrt((1 / 15 + 20 / 80) * means.var(ddof=1))
-    ours = paired_difference(gains, splits, np.arange(100), 0.95)
+    ours = PairedGain.of(gains, [s.test for s in splits], splits, [np.arange(100)], 0.95)
     assert ours.mean == pytest.approx(means.mean())
     assert theirs < ours.interval[1] - ours.mean < 1.1 * theirs
 
 
 def arms_with_errors(**errors):
     """Return labels, splits, and arms that are wrong on the first so many of 500 test rows."""
-    y, none = np.zeros(600, int), np.zeros(100)
-    splits = [Split(np.arange(500, 600), np.arange(500), none, none, none)] * 10
+    y, drawn = np.zeros(600, int), draw_splits(np.arange(10) % 2, np.ones(10))[0]
+    splits = [replace(drawn, train=np.arange(500, 600), test=np.arange(500))] * 10
     wrong = {arm.replace("_", "-"): [1 * (np.arange(500) < n)] * 10 for arm, n in errors.items()}
     return y, splits, wrong
 

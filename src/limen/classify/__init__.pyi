@@ -4,7 +4,9 @@ from ._comparing import design_notes as design_notes
 from ._comparing import judge_all as judge_all
 from ._comparing import result_notes as result_notes
 from ._comparing import write_comparison as write_comparison
+from ._costs import CostOptions as CostOptions
 from ._extraction import Extractor as Extractor
+from ._feature_choice import FeatureOptions as FeatureOptions
 from ._model_file import SavedModel as SavedModel
 from ._model_file import load_model as load_model
 from ._model_file import save_model as save_model
@@ -14,7 +16,7 @@ from ._scoring import Predictor as Predictor
 from ._splits import predictions_table as predictions_table
 from ._splits import read_predictions as read_predictions
 from ._splits import splits_table as splits_table
-from ._training import Recipe as Recipe
-from ._training_set import CostOptions as CostOptions
+from ._targets import TargetOptions as TargetOptions
+from ._training import TrainingOptions as TrainingOptions
 from ._training_set import read_training_set as read_training_set
 from ._votes import votes_file as votes_file

@@ -10,6 +10,7 @@ import pandas as pd
 from limen.classify._splits import Predictions
 from limen.classify._training_set import TrainingSet
 from limen.classify._votes import NOT_PEOPLE
+from limen.io import write_table
 from limen.learn import GRIDS, MEASURES, Split, Verdict, comparison_page, judge_predictions
 from limen.report import write_report
 
@@ -25,9 +26,15 @@ def judge_all(
     has_shares = data.votes is not None and all(each[0].ndim == 2 for each in predicted.values())
     return {
         name: judge_predictions(
-            data.labels, splits, predicted, groups=data.groups, votes=data.votes, measure=name
+            data.labels,
+            splits,
+            predicted,
+            groups=data.groups,
+            shared=data.shared,
+            votes=data.votes,
+            measure=name,
         )
-        for name in dict.fromkeys([lead, *(MEASURES if has_shares else ())])
+        for name in dict.fromkeys([lead, *(MEASURES if has_shares else ["accuracy"])])
     }
 
 
@@ -60,12 +67,12 @@ def design_notes(data: TrainingSet, splits: Sequence[Split], *, is_default_size:
     return notes
 
 
-def result_notes(data: TrainingSet, verdict: Verdict, fits: pd.DataFrame | None) -> list[str]:
+def result_notes(data: TrainingSet, accuracy: Verdict, fits: pd.DataFrame | None) -> list[str]:
     """Return a sentence for each sign that the training went badly."""
     notes, chance = [], _chance(data)
     if fits is not None and not fits["converged"].all():
         notes.append(f"{(~fits['converged']).sum()} fits did not converge: see fits.csv.")
-    if max(verdict.accuracy.values()) < chance + _NEAR_CHANCE * (1 - chance):
+    if max(accuracy.values.values()) < chance + _NEAR_CHANCE * (1 - chance):
         notes.append("No method does much better than naming one class. Try other features.")
     return notes
 
@@ -105,12 +112,24 @@ def write_comparison(
         }
         for arm, rows in (() if fits is None else fits.groupby("arm", sort=False))
     }
+    measures = {name: _as_data(verdict) for name, verdict in verdicts.items()}
+    accuracy = verdicts["accuracy"]
     report = {
         "format_version": REPORT_VERSION,
-        **vars(next(iter(verdicts.values()))),
-        "measures": verdicts,
+        **next(iter(measures.values())),
+        "accuracy": accuracy.values,
+        "balanced_accuracy": {arm: c.balanced_accuracy for arm, c in accuracy.confusions.items()},
+        "recall": {arm: each.recall.to_dict() for arm, each in accuracy.confusions.items()},
+        "measures": measures,
         "fits": summary,
         "design": design,
         "left_out": data.left_out,
     }
-    write_report(folder, comparison_page(verdicts, summary, design), report)
+    counted = pd.concat({arm: c.counts.stack() for arm, c in accuracy.confusions.items()})
+    counted = counted[counted > 0].rename_axis(["arm", "label", "answer"])
+    write_table(folder / "confusions.csv", counted.reset_index(name="images"))
+    write_report(folder, comparison_page(verdicts, summary, design, folder), report)
+
+
+def _as_data(verdict: Verdict) -> dict[str, Any]:
+    return {name: value for name, value in vars(verdict).items() if name != "confusions"}

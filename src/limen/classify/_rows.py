@@ -136,7 +136,8 @@ class Describer:
 
     def _filtered(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
         assert self.filter is not None
-        image = conform(image, (*self.filter.size, *[3] * (self.filter.mode == "colour")))
+        size = self.filter.size
+        image = conform(image, (*size, 3) if self.filter.mode == "colour" else size)
         # Seeded by its pixels, an image's noise does not depend on the batch that it is in.
         return self.filter.transform(image[None], seed=zlib.crc32(image.tobytes()))[0]
 
@@ -213,9 +214,10 @@ def _read_numpy(path: Path) -> FeatureFile:
     try:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)
-            rows, names = content, None
+            rows, names, columns = content, None, None
             if not isinstance(content, np.ndarray):
                 rows, names = content["features"], content.get("image")
+                columns = content.get("columns")
     except KeyError as error:
         raise InputError(f"{path}: there is no array called 'features'.") from error
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -229,5 +231,9 @@ def _read_numpy(path: Path) -> FeatureFile:
         )
     if names is not None and names.shape != (len(rows),):
         raise InputError(f"{path}: 'image' must hold one name for each of the {len(rows)} rows.")
+    if columns is not None and columns.shape != rows.shape[1:]:
+        raise InputError(f"{path}: 'columns' must hold one name for each feature.")
     rows = np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
-    return FeatureFile(rows, None if names is None else names.astype(str).tolist())
+    return FeatureFile(
+        rows, *(x if x is None else x.astype(str).tolist() for x in (names, columns))
+    )

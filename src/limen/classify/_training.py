@@ -15,29 +15,41 @@ from limen.io import PathLike
 from limen.learn import (
     GRIDS,
     SVM_METHODS,
+    TUNING_FOLDS,
+    Confusion,
     Learner,
     Scaling,
+    Tuned,
     check_method,
     to_scorer,
     tuning_folds,
+    usual_methods,
 )
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How to train. `weights` is the svmlight weights file, if there is one."""
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """How to train. With no `method`, one is chosen. `weights` is a svmlight file's weights."""
 
-    method: str
+    method: str | None
     kernel: str
     c: float | None
     weights: PathLike | None
     standardise: bool
     has_votes: bool
 
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The methods to try. A given C, or weights, suit only one."""
+        usual = usual_methods(self.kernel, votes=self.has_votes)
+        if self.method is not None:
+            return (self.method,)
+        return usual if self.c is None and self.weights is None else usual[:1]
+
     def __post_init__(self) -> None:
-        method, c = self.method, self.c
+        method, c = self.methods[0], self.c
         check_method(method, self.kernel, votes=self.has_votes)
         if self.weights is not None and method != "squared":
             raise InputError(f"--weights is for --method squared, not {method}.")
@@ -48,30 +60,19 @@ class Recipe:
         if c is not None and not 0 < c < np.inf:
             raise InputError(f"--c must be a number above 0, not {c}.")
 
-    def train(self, data: TrainingSet, seed: int, jobs: int | None) -> SavedModel:
-        """Return the model."""
+    def train(
+        self, data: TrainingSet, seed: int, jobs: int | None
+    ) -> tuple[SavedModel, Confusion | None]:
+        """Return the model, and its answers in cross-validation if there are enough groups."""
         scaling = Scaling.fit(data.rows, standardise=self.standardise)
-        per_row: dict[str, Any] = {"cost": data.cost}
-        if data.votes is not None and self.method != "hinge":
-            per_row = {"votes": data.votes}
-        if data.slack_weight is not None:
-            per_row["slack_weight"] = data.slack_weight
-        learner = Learner(
-            self.method, self.kernel, scaling.apply(data.rows), data.labels, per_row, seed
-        )
-        is_svm, tuned = self.method in SVM_METHODS, None
-        if self.c is None or self.has_votes:
-            classes = np.unique(data.labels) if is_svm else data.classes
-            tuned = learner.tune(
-                tuning_folds(data.labels, data.groups, seed),
-                classes,
-                by_accuracy=not self.has_votes,
-                settings=None if self.c is None else (self.c,),
-                jobs=-1 if jobs is None else jobs,
-            )
-        setting = self.c if tuned is None else tuned.setting
-        assert setting is not None
-        fitted = learner.fit(setting)
+        rows = scaling.apply(data.rows)
+        learners = [self._learner(method, rows, data, seed) for method in self.methods]
+        learner, tuned, setting = learners[0], None, self.c
+        if setting is None or len(set(data.groups)) >= TUNING_FOLDS:
+            tried = [(each, self._tuned(each, data, seed, jobs)) for each in learners]
+            learner, tuned = min(tried, key=lambda pair: pair[1].cross_entropy)
+            setting = tuned.setting
+        fitted, is_svm = learner.fit(setting), learner.method in SVM_METHODS
         if is_svm and not fitted.converged_:
             if data.slack_weight is not None and not data.slack_weight.all():
                 raise InputError(
@@ -80,17 +81,17 @@ class Recipe:
                 )
             _log.warning("The solver stopped before it converged. A lower --c may help.")
         record = {
-            "method": self.method,
+            "method": learner.method,
             "images": len(data.names),
             "annotated": data.annotated,
             "cost": data.cost_source,
-            "setting": {GRIDS[self.method][0]: setting},
+            "setting": {GRIDS[learner.method][0]: setting},
             "validation_accuracy": None if tuned is None else tuned.accuracy,
             "support_vectors": len(fitted.support_) if is_svm else None,
             "objective": fitted.objective_ if is_svm else None,
             "votes": data.votes_source,
         }
-        return SavedModel(
+        model = SavedModel(
             None if data.extractor is None else data.extractor.features.filter,
             None if data.extractor is None else data.extractor.features.config,
             data.columns,
@@ -100,6 +101,24 @@ class Recipe:
             record,
             None if tuned is None else tuned.calibration,
             _picture_kind(data, scaling),
+        )
+        return model, None if tuned is None else tuned.confusion
+
+    def _learner(self, method: str, rows: Any, data: TrainingSet, seed: int) -> Learner:
+        per_row: dict[str, Any] = {"cost": data.cost}
+        if data.votes is not None and method != "hinge":
+            per_row = {"votes": data.votes}
+        if data.slack_weight is not None:
+            per_row["slack_weight"] = data.slack_weight
+        return Learner(method, self.kernel, rows, data.labels, per_row, seed)
+
+    def _tuned(self, learner: Learner, data: TrainingSet, seed: int, jobs: int | None) -> Tuned:
+        return learner.tune(
+            tuning_folds(data.labels, data.groups, seed, data.shared),
+            np.unique(data.labels) if learner.method in SVM_METHODS else data.classes,
+            by_accuracy=not self.has_votes,
+            settings=None if self.c is None else (self.c,),
+            jobs=-1 if jobs is None else jobs,
         )
 
 

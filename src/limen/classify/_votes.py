@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from limen.errors import InputError
 from limen.io import PathLike, source_of
-from limen.trials import majority, observer_kind, vote_counts
+from limen.trials import class_columns, count_column, majority, observer_kind, vote_counts
 
 NOT_PEOPLE = "observers, not people"
 
@@ -29,6 +29,23 @@ def votes_file(votes: PathLike | None) -> PathLike | None:
     return Path(votes) / "labels.csv" if votes is not None and Path(votes).is_dir() else votes
 
 
+def person_is_a_class(
+    table: pd.DataFrame, labels: NDArray[np.str_] | None, others: list[str]
+) -> bool:
+    """Say whether a column `person` holds votes for that class, and not who is shown.
+
+    Votes make up an image's number of voters, so the totals are more even with them than without.
+    """
+    if "person" not in table or any(name.startswith("share_") for name in table):
+        return False
+    if labels is not None:
+        return "person" in np.char.lower(labels)
+    if not table["person"].str.fullmatch(r"[\d.,]*").all():
+        return False
+    rest = sum(count_column(table, name) for name in class_columns(table, [*others, "person"]))
+    return bool(np.std(rest + count_column(table, "person")) < np.std(rest))
+
+
 def join_votes(
     table: pd.DataFrame,
     images: pd.Series,
@@ -46,9 +63,8 @@ def join_votes(
     counts = counts.reindex(images, fill_value=0.0)
     if labels is None:
         labels, tied = majority(counts, seed)
-        notes += [
-            f"Images whose majority label is a tie, broken at random: {tied.sum():,}."
-        ] * bool(tied.any())
+        if tied.any():
+            notes.append(f"Images whose majority label is a tie, broken at random: {tied.sum():,}.")
     elif lacking := set(labels.tolist()) - {"", *counts}:
         raise InputError(
             f"{source_of(table)}: no column of votes for the label '{min(lacking)}'. "

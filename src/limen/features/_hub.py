@@ -18,7 +18,7 @@ _PINNED_SUFFIXES = (".json", ".safetensors", ".bin", ".pth")
 
 
 @dataclass(frozen=True)
-class Source:
+class NetworkSource:
     """Where a network is. `revision` is the hub's commit, or a hash of the folder's files."""
 
     name: str
@@ -41,7 +41,7 @@ def matches_text(model: str | Path) -> bool:
     return locate_network(model, None).reads_text
 
 
-def locate_network(model: str | Path, revision: str | None) -> Source:
+def locate_network(model: str | Path, revision: str | None) -> NetworkSource:
     """Return the network's place and exact revision. Only its `config.json` is downloaded."""
     folder = Path(model)
     if folder.is_dir() or folder.is_absolute():
@@ -65,14 +65,14 @@ def locate_network(model: str | Path, revision: str | None) -> Source:
 
 
 @lru_cache(maxsize=8)
-def _in_folder(folder: Path, stamps: tuple[Any, ...]) -> Source:
+def _in_folder(folder: Path, stamps: tuple[Any, ...]) -> NetworkSource:
     digests = [(name, sha256_file(folder / name)) for name, *_ in stamps]
     revision = hashlib.sha256(json.dumps(digests).encode()).hexdigest()
-    return Source(str(folder), revision, True, *_kind(folder / "config.json"))
+    return NetworkSource(str(folder), revision, True, *_kind(folder / "config.json"))
 
 
 @lru_cache(maxsize=8)
-def _on_hub(name: str, revision: str | None) -> Source:
+def _on_hub(name: str, revision: str | None) -> NetworkSource:
     hub = import_extra("huggingface_hub", "networks")
     try:
         if not isinstance(hub.try_to_load_from_cache(name, "config.json", revision=revision), str):
@@ -92,7 +92,7 @@ def _on_hub(name: str, revision: str | None) -> Source:
             f"The network '{name}' is not on this machine, and the Hugging Face hub cannot be "
             f"reached ({cause}). Connect once to download it, or give a folder that holds it."
         ) from error
-    return Source(name, config.parent.name, False, *_kind(config))
+    return NetworkSource(name, config.parent.name, False, *_kind(config))
 
 
 def _kind(config: Path) -> tuple[bool, bool]:

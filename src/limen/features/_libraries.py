@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from limen.errors import InputError, import_extra
-from limen.features._hub import Source
+from limen.features._hub import NetworkSource
 
 # Images a call. It bounds the memory for activations.
 RUN_SIZE = 16
@@ -52,7 +52,7 @@ def device() -> Any:
 
 
 @lru_cache(maxsize=2)
-def open_network(source: Source, size: int | None, output: str | tuple[str, ...]) -> Opened:
+def open_network(source: NetworkSource, size: int | None, output: str | tuple[str, ...]) -> Opened:
     """Open a network once in each process.
 
     `output` is "features", "first token", "classes" if it has any, or the texts to match.
@@ -76,7 +76,7 @@ def open_network(source: Source, size: int | None, output: str | tuple[str, ...]
     return opened
 
 
-def _from_timm(source: Source, size: int | None, classify: bool) -> Opened:
+def _from_timm(source: NetworkSource, size: int | None, classify: bool) -> Opened:
     timm = import_extra("timm", "networks")
     place = f"hf-hub:{source.name}@{source.revision}"
     place = f"local-dir:{source.name}" if source.is_folder else place
@@ -145,7 +145,9 @@ def _spellings(number: int, description: str) -> tuple[str, ...]:
     return (str(number), description, *(part.strip() for part in description.split(",")))
 
 
-def _from_transformers(source: Source, size: int | None, output: str | tuple[str, ...]) -> Opened:
+def _from_transformers(
+    source: NetworkSource, size: int | None, output: str | tuple[str, ...]
+) -> Opened:
     library = import_extra("transformers", "networks")
     where = {"revision": None if source.is_folder else source.revision, "trust_remote_code": False}
     with _quiet(library):

@@ -4,7 +4,7 @@ import lazy_loader
 
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 __all__ = [
-    "ArmVerdict", "Difference", "HumanWeightedSVC", "SoftLabelClassifier", "Split", "Verdict",
-    "cost_loss", "draw_splits", "judge_predictions", "read_svmlight", "run_arms", "soft_labels",
-    "vote_loss", "vote_weights",
+    "ArmVerdict", "Confusion", "Difference", "HumanWeightedSVC", "SoftLabelClassifier", "Split",
+    "Verdict", "cost_loss", "draw_splits", "judge_predictions", "read_svmlight", "run_arms",
+    "soft_labels", "vote_loss", "vote_weights",
 ]  # fmt: skip

@@ -34,9 +34,11 @@ BASELINE, SHUFFLED, PLAIN = "hinge", "-shuffled", "-plain"
 # With no costs, these methods are the baseline itself.
 REDUCE_TO_BASELINE = ("human", "margin")
 TRAIN_SHARE, MAX_DEFAULT_TRAIN = 0.8, 1000
+# The share of shared labels that a split tests on, of which only some members can be used.
+_LEAST_TESTED = 1 / 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split:
     """One division of the rows into training and test sets.
 
@@ -57,8 +59,8 @@ class Split:
     cost: Floats
     shuffled_cost: Floats
     tuning_fold: NDArray[np.intp]
-    votes: pd.DataFrame | None = None
-    shuffled_votes: pd.DataFrame | None = None
+    votes: pd.DataFrame | None
+    shuffled_votes: pd.DataFrame | None
 
 
 def draw_splits(
@@ -67,6 +69,7 @@ def draw_splits(
     *,
     votes: Votes | None = None,
     groups: ArrayLike | None = None,
+    shared: ArrayLike | None = None,
     splits: int = 20,
     train_size: int | None = None,
     seed: int = 0,
@@ -87,6 +90,9 @@ def draw_splits(
         are those of `y`, sorted. A row of zeros has no votes.
     groups : array-like of shape (n_samples,), optional
         Rows with one value, such as a person, never cross a split.
+    shared : array-like of shape (n_samples,), optional
+        Rows with one value got their label together, as the members of one blend do. Where groups
+        tie them to both sides of a split, those on one side are not used in it.
     splits : int
         How many to draw, 2 or more.
     train_size : int, optional
@@ -129,6 +135,10 @@ def draw_splits(
         order = _interleave(labels[first], rng)
         taken = min(np.searchsorted(np.cumsum(sizes[order]), train_size) + 1, len(order) - 1)
         in_train = np.isin(codes, order[:taken])
+        in_test = ~in_train
+        if shared is not None:
+            tested = _tested_together(np.asarray(shared), in_test, rng)
+            in_train, in_test = in_train & ~tested, in_test & tested
         train = np.flatnonzero(in_train)
         classes = {label: labels[train] == label for label in np.unique(labels)}
         rare = [name for name, rows in classes.items() if len(np.unique(codes[train][rows])) < 2]
@@ -143,12 +153,29 @@ def draw_splits(
         for members in classes.values():
             dealt[members & has_data] = rng.permutation(train[members & has_data])
         folds = tuning_folds(labels[train], codes[train], int(rng.integers(2**31)))
-        voted = (
-            [] if counts is None else [counts.iloc[rows].set_axis(train) for rows in (train, dealt)]
+        drawn.append(
+            Split(
+                train=train,
+                test=np.flatnonzero(in_test),
+                cost=costs[train],
+                shuffled_cost=costs[dealt],
+                tuning_fold=folds,
+                votes=None if counts is None else counts.iloc[train].set_axis(train),
+                shuffled_votes=None if counts is None else counts.iloc[dealt].set_axis(train),
+            )
         )
-        test = np.flatnonzero(~in_train)
-        drawn.append(Split(train, test, costs[train], costs[dealt], folds, *voted))
     return drawn
+
+
+def _tested_together(
+    shared: NDArray[Any], in_test: NDArray[np.bool_], rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Say which rows' shared labels go to the test side: those with the most members there."""
+    codes = np.unique(shared, return_inverse=True)[1]
+    share = np.bincount(codes, in_test) / np.bincount(codes)
+    ranked = share + 1e-6 * rng.random(len(share))
+    leading = ranked >= np.quantile(ranked, 1 - max(in_test.mean(), _LEAST_TESTED))
+    return ((share == 1) | ((share > 0) & leading))[codes]
 
 
 def _interleave(strata: NDArray[Any], rng: np.random.Generator) -> NDArray[np.intp]:

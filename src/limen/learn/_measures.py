@@ -7,13 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
-
-Codes = NDArray[np.intp]
 
 CALIBRATION_BINS = 10
 # A probability of 0 would make the cross-entropy infinite.

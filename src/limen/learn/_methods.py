@@ -1,7 +1,7 @@
 """The learners that `train` and `compare` offer by name, and the tuning that they all get."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from limen.arrays import Floats
 from limen.errors import InputError
 from limen.learn._calibration import Calibration, by_class
+from limen.learn._confusion import Confusion
 from limen.learn._scorers import to_scorer
 from limen.learn._soft import SoftLabelClassifier
 from limen.learn._svm import MAX_KERNEL_ROWS, HumanWeightedSVC
@@ -54,6 +55,13 @@ def check_method(method: str, kernel: str, *, votes: bool = False) -> None:
         raise InputError(
             f"The method '{method}' takes costs, not votes. Choose from: {', '.join(VOTE_METHODS)}."
         )
+
+
+def usual_methods(kernel: str, *, votes: bool) -> tuple[str, ...]:
+    """Return the methods that did best in the benchmarks, among which the training folds choose."""
+    if votes:
+        return ("logistic",) if kernel == "linear" else ("margin",)
+    return ("squared", "logistic", "margin") if kernel == "linear" else ("squared", "margin")
 
 
 def check_size(kernel: str, rows: int) -> None:
@@ -109,12 +117,13 @@ def kernel_matrix(rows: Any, others: Any, kernel: str) -> Floats:
 
 @dataclass(frozen=True)
 class Tuned:
-    """A setting, with its cross-validated accuracy and cross-entropy, and its calibration."""
+    """A setting, with its cross-validated figures, and its calibration."""
 
     setting: float
     accuracy: float
     cross_entropy: float
     calibration: Calibration
+    confusion: Confusion
 
 
 @dataclass(frozen=True)
@@ -153,11 +162,9 @@ class Learner:
     def validate(self, setting: float, folds: NDArray[np.intp]) -> float:
         """Return the cross-validated accuracy of one setting."""
         right = 0
-        for fold in range(TUNING_FOLDS):
-            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            if len(np.unique(self.labels[train])) > 1:
-                predicted = self.predict(self.fit(setting, train), self._take(test, train))
-                right += int(np.sum(predicted == self.labels[test]))
+        for train, test in self._sides(folds):
+            predicted = self.predict(self.fit(setting, train), self._take(test, train))
+            right += int(np.sum(predicted == self.labels[test]))
         return right / len(folds)
 
     def scores(self, fitted: Any, rows: Any, classes: NDArray[Any]) -> Floats:
@@ -172,18 +179,20 @@ class Learner:
     def assess(self, setting: float, folds: NDArray[np.intp], classes: NDArray[Any]) -> Tuned:
         """Cross-validate one setting, against the votes if there are any and else the labels."""
         scores, scored = np.zeros((len(folds), len(classes))), np.zeros(len(folds), bool)
-        for fold in range(TUNING_FOLDS):
-            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            if len(np.unique(self.labels[train])) > 1:
-                fitted = self.fit(setting, train)
-                scores[test] = self.scores(fitted, self._take(test, train), classes)
-                scored[test] = True
+        for train, test in self._sides(folds):
+            scores[test] = self.scores(self.fit(setting, train), self._take(test, train), classes)
+            scored[test] = True
+        if not scored.any():
+            raise InputError("No fold has two classes to train on. Add images, or smaller groups.")
         votes = self.per_row.get("votes", pd.DataFrame(0.0, range(len(folds)), classes))
         # An SVM has no score for a class that is no image's label, so its votes are set aside.
-        targets = shares_and_weights(votes.reindex(columns=classes), self.labels)
-        calibration, cross_entropy = Calibration.fit(scores, *targets)
-        accuracy = np.mean(scored & (classes[scores.argmax(axis=1)] == self.labels))
-        return Tuned(setting, float(accuracy), cross_entropy, calibration)
+        shares, weights = shares_and_weights(votes.reindex(columns=classes), self.labels)
+        calibration, cross_entropy = Calibration.fit(
+            scores[scored], shares[scored], weights[scored]
+        )
+        labels, said = self.labels[scored], classes[scores[scored].argmax(axis=1)]
+        confusion = Confusion._of(labels, said, classes)
+        return Tuned(setting, float(np.mean(said == labels)), cross_entropy, calibration, confusion)
 
     def tune(
         self,
@@ -207,6 +216,14 @@ class Learner:
         )
         return min(tried, key=lambda each: -each.accuracy if by_accuracy else each.cross_entropy)
 
+    def _sides(self, folds: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], ...]]:
+        """Yield each fold's training and test rows. A row with several folds must meet them all."""
+        folds = folds.reshape(len(folds), -1)
+        for fold in range(TUNING_FOLDS):
+            train, test = (np.flatnonzero(x.all(axis=1)) for x in (folds != fold, folds == fold))
+            if len(test) and len(np.unique(self.labels[train])) > 1:
+                yield train, test
+
     def _take(self, rows: NDArray[np.intp], train: NDArray[np.intp]) -> Any:
         taken = self.rows[rows]
         return taken.take(train, axis=1) if self.kernel == "precomputed" else taken
@@ -229,6 +246,18 @@ class Learner:
         return SoftLabelClassifier(inner)
 
 
-def tuning_folds(labels: NDArray[Any], groups: NDArray[Any], seed: int) -> NDArray[np.intp]:
-    """Return the folds on which every method's setting is chosen."""
-    return assign_folds(groups, TUNING_FOLDS, strata=labels, seed=seed)
+def tuning_folds(
+    labels: NDArray[Any], groups: NDArray[Any], seed: int, shared: NDArray[Any] | None = None
+) -> NDArray[np.intp]:
+    """Return the folds on which every method's setting is chosen.
+
+    Rows with one value of `shared` got their label together. Each then has a second fold, which
+    is that of most of them, and is used only where its two folds are on the same side.
+    """
+    folds = assign_folds(groups, TUNING_FOLDS, strata=labels, seed=seed)
+    if shared is None:
+        return folds
+    codes = np.unique(shared, return_inverse=True)[1]
+    members = np.random.default_rng(seed).random((codes.max() + 1, TUNING_FOLDS))
+    np.add.at(members, (codes, folds), 1)
+    return np.column_stack([folds, members.argmax(axis=1)[codes]])

@@ -20,7 +20,7 @@ from limen.learn._svm import HumanWeightedSVC
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearScorer:
     """x · weights + bias."""
 
     weights: Floats
@@ -45,7 +45,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkScorer:
     """max(0, x · hidden_weights + hidden_bias) · weights + bias."""
 
     hidden_weights: Floats
@@ -89,11 +89,11 @@ class Trees:
             nodes[row, tree] = self.children[node, beyond.astype(int)]
 
 
-Scorer = Linear | Kernel | Network | Trees
+Scorer = LinearScorer | Kernel | NetworkScorer | Trees
 SCORERS: dict[str, type[Scorer]] = {
-    "linear": Linear,
+    "linear": LinearScorer,
     "kernel": Kernel,
-    "network": Network,
+    "network": NetworkScorer,
     "trees": Trees,
 }
 
@@ -106,9 +106,11 @@ def to_scorer(fitted: Any) -> Scorer:
         support = support.toarray() if scipy.sparse.issparse(support) else support
         return Kernel(support, np.array(model.gamma_), model.dual_coef_.T, model.intercept_)
     if isinstance(model, HumanWeightedSVC | LogisticRegression):
-        return Linear(model.coef_.T, model.intercept_)
+        return LinearScorer(model.coef_.T, model.intercept_)
     if isinstance(model, MLPClassifier):
-        return Network(model.coefs_[0], model.intercepts_[0], model.coefs_[1], model.intercepts_[1])
+        return NetworkScorer(
+            model.coefs_[0], model.intercepts_[0], model.coefs_[1], model.intercepts_[1]
+        )
     if isinstance(model, GradientBoostingClassifier):
         columns = model.learning_rate * np.eye(model.estimators_.shape[1])
         return _join_trees(

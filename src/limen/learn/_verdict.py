@@ -1,21 +1,24 @@
 """Did the human data help? Paired differences from the controls, and their intervals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import t as student
 
 from limen.arrays import Floats
 from limen.errors import InputError
 from limen.learn._comparison import PLAIN, SHUFFLED, Split
+from limen.learn._confusion import Confusion
 from limen.learn._measures import MEASURES, Measure, check_measure
+from limen.learn._paired import PairedGain
 from limen.learn._votes import Votes, check_votes, class_names
 
 CONFIDENCE = 0.95
+# One point of accuracy, and as much of any other measure.
+_LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class ArmVerdict:
     over_shuffled: Difference
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
     """What the human data did for one measure.
 
@@ -65,23 +68,31 @@ class Verdict:
         The conclusion with its figures.
     baseline : str
         The baseline's name.
-    accuracy : dict
-        Mean accuracy, by the name of each method and control.
     arms : dict of ArmVerdict
         Each method's differences.
     measure : str
         The measure that was judged.
     values : dict
         Its mean, by the name of each method and control.
+    confusions : dict of Confusion
+        The answers of each method and control, over all the splits.
+    more_images : int or None
+        After "cannot tell", about how many more test images would tell, if any number would.
     """
 
     conclusion: str
     sentence: str
     baseline: str
-    accuracy: dict[str, float]
     arms: dict[str, ArmVerdict]
-    measure: str = "accuracy"
-    values: dict[str, float] = field(default_factory=dict)
+    measure: str
+    values: dict[str, float]
+    confusions: dict[str, Confusion] = field(repr=False)
+    more_images: int | None
+
+    @property
+    def leading(self) -> str:
+        """The method that gained most over both of its controls."""
+        return _leading(self.arms, MEASURES[self.measure])
 
 
 def judge_predictions(
@@ -90,6 +101,7 @@ def judge_predictions(
     predictions: Mapping[str, Sequence[ArrayLike]],
     *,
     groups: ArrayLike | None = None,
+    shared: ArrayLike | None = None,
     votes: Votes | None = None,
     measure: str = "accuracy",
 ) -> Verdict:
@@ -109,7 +121,7 @@ def judge_predictions(
     predictions : mapping
         By name, one array a split: labels of shape (n_test,), or probabilities of shape
         (n_test, n_classes) with the classes sorted.
-    groups : array-like of shape (n_samples,), optional
+    groups, shared : array-like of shape (n_samples,), optional
         As given to `draw_splits`.
     votes : array-like or DataFrame of shape (n_samples, n_classes), optional
         As given to `draw_splits`.
@@ -136,35 +148,52 @@ def judge_predictions(
     chosen, labels = check_measure(measure, has_votes=votes is not None), np.asarray(y)
     counts = None if votes is None else check_votes(votes, labels)
     classes = np.unique(labels) if counts is None else class_names(counts)
-    units = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    kinds = [np.arange(len(labels)) if groups is None else groups]
+    kinds += [] if shared is None else [shared]
+    units = [np.unique(kind, return_inverse=True)[1] for kind in kinds]
     baseline, arms = _roles(list(predictions))
     given = {arm: _checked(arm, splits, parts, len(classes)) for arm, parts in predictions.items()}
-    terms = right = {arm: _hits(labels, classes, splits, parts) for arm, parts in given.items()}
-    measured = len(labels)
+    said = {arm: [_answers(part, classes) for part in parts] for arm, parts in given.items()}
+    truths = [labels[split.test] for split in splits]
+    terms = {
+        arm: [1.0 * (part == truth) for part, truth in zip(parts, truths, strict=True)]
+        for arm, parts in said.items()
+    }
+    tested = [split.test for split in splits]
     if counts is not None and chosen.terms is not None:
-        measured = int(counts.any(axis=1).sum())
-        terms, splits = _likeness(chosen, labels, counts, splits, given)
+        terms, tested = _likeness(chosen, labels, counts, splits, given)
     confidence = 1 - (1 - CONFIDENCE) / len(arms)
 
-    def difference(arm: str, control: str) -> Difference:
+    def gain(arm: str, control: str) -> PairedGain:
         gains = [ours - theirs for ours, theirs in zip(terms[arm], terms[control], strict=True)]
-        return paired_difference(gains, splits, units, confidence, measured)
+        return PairedGain.of(gains, tested, splits, units, confidence)
 
-    verdicts = {}
+    verdicts, gains = {}, {}
     for arm in arms:
-        plain = difference(arm, arm + PLAIN if arm + PLAIN in terms else baseline)
-        shuffled = difference(arm, arm + SHUFFLED)
-        gains = chosen.sign * np.array([plain.interval, shuffled.interval])
-        conclusion = (
-            "helped" if gains.min() > 0 else "hurt" if gains[0].max() < 0 else "cannot tell"
-        )
-        verdicts[arm] = ArmVerdict(conclusion, difference(arm, baseline), plain, shuffled)
-    accuracy, values = (
-        {arm: float(np.mean([part.mean() for part in parts])) for arm, parts in each.items()}
-        for each in (right, terms)
+        plain = arm + PLAIN if arm + PLAIN in terms else baseline
+        gains[arm] = [gain(arm, control) for control in (plain, arm + SHUFFLED)]
+        found = [Difference(g.mean, g.interval) for g in (gain(arm, baseline), *gains[arm])]
+        ends = chosen.sign * np.array([each.interval for each in gains[arm]])
+        conclusion = "helped" if ends.min() > 0 else "hurt" if ends[0].max() < 0 else "cannot tell"
+        verdicts[arm] = ArmVerdict(conclusion, *found)
+    conclusion, sentence = _conclude(verdicts, chosen, controls(has_votes=counts is not None))
+    more = None
+    if conclusion == "cannot tell":
+        more, advice = _what_would_tell(gains[_leading(verdicts, chosen)], chosen)
+        sentence += f" {advice}"
+    return Verdict(
+        conclusion=conclusion,
+        sentence=sentence,
+        baseline=baseline,
+        arms=verdicts,
+        measure=measure,
+        values={arm: float(np.mean([p.mean() for p in parts])) for arm, parts in terms.items()},
+        confusions={
+            arm: Confusion._of(np.concatenate(truths), np.concatenate(parts), classes)
+            for arm, parts in said.items()
+        },
+        more_images=more,
     )
-    words = _conclude(verdicts, MEASURES[measure], controls(has_votes=counts is not None))
-    return Verdict(*words, baseline, accuracy, verdicts, measure, values)
 
 
 def controls(*, has_votes: bool) -> tuple[str, str]:
@@ -172,35 +201,22 @@ def controls(*, has_votes: bool) -> tuple[str, str]:
     return ("labels alone", "shuffled votes") if has_votes else ("no costs", "shuffled costs")
 
 
-def paired_difference(
-    gains: Sequence[Floats],
-    splits: Sequence[Split],
-    units: NDArray[np.intp],
-    confidence: float,
-    measured: int | None = None,
-) -> Difference:
-    """Return the mean of `gains` (one for each test row of each split), with an interval.
+def _what_would_tell(gains: Sequence[PairedGain], measure: Measure) -> tuple[int | None, str]:
+    """Return how many more test images would show the gain that was seen, and a sentence.
 
-        variance = s² · (1/J + smaller/larger) + test share · v
-
-    s² is the variance between the J splits' means, and smaller/larger the ratio of the sizes of
-    a split's two sides. With the smaller side testing, the first term is that of Nadeau and
-    Bengio (2003). v is the variance from drawing the test images, clustered by `units`: the more
-    of them the splits share, the less of it s² can see. `measured` counts the rows that have a
-    gain when tested, if not all do.
+    A gain below the least that matters is not worth showing, so that least one takes its place.
     """
-    means = np.array([gain.mean() for gain in gains])
-    tested = np.concatenate([split.test for split in splits])
-    test_share = len(tested) / len(splits) / (measured or len(units))
-    ratio = min(test_share, 1 - test_share) / max(test_share, 1 - test_share)
-    totals = np.bincount(units[tested], np.concatenate(gains) - means.mean())
-    clusters = len(np.unique(units[tested]))
-    from_images = totals @ totals / len(tested) ** 2 * clusters / max(clusters - 1, 1)
-    variance = means.var(ddof=1) * (1 / len(splits) + ratio) + test_share * from_images
-    freedom = max(min(len(splits), clusters) - 1, 1)
-    reach = float(student.ppf((1 + confidence) / 2, freedom) * np.sqrt(variance))
-    mean = float(means.mean())
-    return Difference(mean, (mean - reach, mean + reach))
+    sought = max(min(measure.sign * each.mean for each in gains), _LEAST_GAIN)
+    size = f"{measure.scale * sought:.{measure.digits}f} {measure.unit}".rstrip()
+    if min(max(measure.sign * end for end in each.interval) for each in gains) < sought:
+        return 0, f"More images are not worth it: any gain is under {size}."
+    for times in (1, 10):
+        needed = [each.images_to_show(sought, times * each.splits) for each in gains]
+        if None not in needed:
+            more = int(float(f"{max(filter(None, needed)):.2g}"))
+            also = f", with {times * gains[0].splits} splits," if times > 1 else ""
+            return more, f"About {more:,} more test images{also} would show a true gain of {size}."
+    return None, f"The models vary too much for more test images to show a gain of {size}."
 
 
 def _roles(names: list[str]) -> tuple[str, list[str]]:
@@ -238,11 +254,8 @@ def are_probabilities(rows: Floats) -> NDArray[np.bool_]:
     return (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= 0.02)
 
 
-def _hits(
-    labels: NDArray[Any], classes: NDArray[Any], splits: Sequence[Split], parts: list[NDArray[Any]]
-) -> list[Floats]:
-    answers = (part if part.ndim == 1 else classes[part.argmax(axis=1)] for part in parts)
-    return [1.0 * (said == labels[s.test]) for said, s in zip(answers, splits, strict=True)]
+def _answers(predicted: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
+    return predicted if predicted.ndim == 1 else classes[predicted.argmax(axis=1)]
 
 
 def _likeness(
@@ -251,34 +264,38 @@ def _likeness(
     votes: pd.DataFrame,
     splits: Sequence[Split],
     given: Mapping[str, list[NDArray[Any]]],
-) -> tuple[dict[str, list[Floats]], list[Split]]:
-    """Return the measure's terms for the test rows that have votes, and splits of those rows."""
+) -> tuple[dict[str, list[Floats]], list[NDArray[np.intp]]]:
+    """Return the measure's terms for the test rows that have votes, and those rows."""
     assert measure.terms is not None
     counts, codes = votes.to_numpy(), np.searchsorted(class_names(votes), labels)
     terms: dict[str, list[Floats]] = {arm: [] for arm in given}
-    voted_splits = []
+    tested = []
     for number, split in enumerate(splits):
         voted = counts[split.test].any(axis=1)
         if not voted.any():
             raise InputError(f"No test image of split {number + 1} has votes.")
         rows = split.test[voted]
         shares = counts[rows] / counts[rows].sum(axis=1, keepdims=True)
-        voted_splits.append(replace(split, test=rows))
+        tested.append(rows)
         for arm, parts in given.items():
             if parts[number].ndim == 1:
                 raise InputError(f"'{arm}' gives labels, and {measure.title} needs probabilities.")
             predicted = parts[number][voted] / parts[number][voted].sum(axis=1, keepdims=True)
             terms[arm].append(measure.terms(predicted, shares, codes[rows]))
-    return terms, voted_splits
+    return terms, tested
+
+
+def _leading(arms: Mapping[str, ArmVerdict], measure: Measure) -> str:
+    def lesser_gain(name: str) -> float:
+        differences = arms[name].over_plain, arms[name].over_shuffled
+        return min(measure.sign * each.mean for each in differences)
+
+    return max(arms, key=lambda name: (arms[name].conclusion == "helped", lesser_gain(name)))
 
 
 def _conclude(
     arms: Mapping[str, ArmVerdict], measure: Measure, names: tuple[str, str]
 ) -> tuple[str, str]:
-    def lesser_gain(name: str) -> float:
-        differences = arms[name].over_plain, arms[name].over_shuffled
-        return min(measure.sign * each.mean for each in differences)
-
     def gains(name: str) -> str:
         plain, shuffled = (
             _amount(d, measure) for d in (arms[name].over_plain, arms[name].over_shuffled)
@@ -288,16 +305,14 @@ def _conclude(
             f"and by {shuffled} against {names[1]}."
         )
 
-    helped = [name for name, arm in arms.items() if arm.conclusion == "helped"]
+    best = _leading(arms, measure)
     hurt = [name for name, arm in arms.items() if arm.conclusion == "hurt"]
-    if helped:
-        return "helped", f"The human data helped: {gains(max(helped, key=lesser_gain))}"
+    if arms[best].conclusion == "helped":
+        return "helped", f"The human data helped: {gains(best)}"
     if hurt:
         worst = min(hurt, key=lambda name: measure.sign * arms[name].over_plain.mean)
         return "hurt", f"The human data hurt, and no method clearly gained: {gains(worst)}"
-    return "cannot tell", (
-        "Cannot tell whether the human data helped: at best, " + gains(max(arms, key=lesser_gain))
-    )
+    return "cannot tell", f"Cannot tell whether the human data helped: at best, {gains(best)}"
 
 
 def _amount(difference: Difference, measure: Measure) -> str:

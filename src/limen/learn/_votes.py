@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import linear_sum_assignment
+from scipy.special import gammaln
 
 from limen.arrays import Floats
 from limen.errors import InputError
@@ -31,7 +33,27 @@ def check_votes(votes: Votes, labels: NDArray[Any]) -> pd.DataFrame:
         raise InputError(f"votes has no column for the class {min(lacking)!r}.")
     if not named.is_unique:
         raise InputError(f"votes has two columns for the class {named[named.duplicated()][0]!r}.")
+    if not isinstance(votes, pd.DataFrame):
+        _check_order(counts, labels)
     return pd.DataFrame(counts, columns=named).sort_index(axis=1)
+
+
+def _check_order(counts: Floats, labels: NDArray[Any]) -> None:
+    """Refuse columns with no names that clearly agree better with the labels in another order."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    voted = counts.any(axis=1)
+    shares, codes = counts[voted] / counts[voted].sum(axis=1, keepdims=True), codes[voted]
+    by_label = np.zeros((len(classes), len(classes)))
+    np.add.at(by_label, codes, shares)
+    best, rows = linear_sum_assignment(by_label, maximize=True)[1], np.arange(len(codes))
+    gains = shares[rows, best[codes]] - shares[rows, codes]
+    # Among very many orders, one fits a little better by luck.
+    luck = 3 + np.sqrt(2 * gammaln(len(classes) + 1))
+    if len(gains) > 1 and gains.mean() > luck * gains.std(ddof=1) / np.sqrt(len(gains)) + 1e-9:
+        raise InputError(
+            f"An array's columns of votes are the classes in sorted order, {classes[:8].tolist()}, "
+            "but these fit the labels in another order. Give a data frame that names its columns."
+        )
 
 
 def class_names(votes: pd.DataFrame) -> NDArray[Any]:

@@ -1,5 +1,5 @@
 from ._analysis import Analysis as Analysis
-from ._analysis import Series as Series
+from ._analysis import PlotLine as PlotLine
 from ._analysis import analyse as analyse
 from ._analysis import format_level as format_level
 from ._consistency import MIN_ERRORS as MIN_ERRORS

@@ -26,7 +26,7 @@ _POINT_COLUMNS = "level trials correct accuracy accuracy_low accuracy_high chanc
 
 
 @dataclass(frozen=True)
-class Series:
+class PlotLine:
     """One line of a plot: accuracy along `condition`, for the trials that `subset` describes."""
 
     condition: str
@@ -41,7 +41,7 @@ class Analysis:
     """`tables` holds each CSV file by its stem; `summary` is what `report.json` holds."""
 
     tables: dict[str, pd.DataFrame]
-    series: list[Series]
+    series: list[PlotLine]
     summary: dict[str, Any]
 
 
@@ -168,7 +168,7 @@ def _study_measures(
 
 def _series(
     scored: pd.DataFrame, conditions: Sequence[str], threshold: float | None
-) -> list[Series]:
+) -> list[PlotLine]:
     """Return, for each condition: all trials, each class, and each value of other conditions."""
     found = []
     for name in conditions or [""]:
@@ -188,7 +188,7 @@ def _series(
                 fitted = profile(part, levels[part.index])
                 described = {"condition": name, "truth": truth, "subset": subset}
                 described |= describe_curve(fitted, threshold, strict=(truth, subset) == (ALL, ""))
-                found.append(Series(name, truth, subset, fitted, described))
+                found.append(PlotLine(name, truth, subset, fitted, described))
     if threshold is not None and not any(one.profile.curve for one in found):
         raise InputError("--threshold needs a curve: a numeric condition with three levels.")
     return found
@@ -224,7 +224,7 @@ def describe_curve(fitted: Profile, threshold: float | None, *, strict: bool) ->
     return described
 
 
-def curve_table(series: list[Series]) -> pd.DataFrame:
+def curve_table(series: list[PlotLine]) -> pd.DataFrame:
     """Return one row a point, each with the figures of its curve."""
     leading = ["condition", "truth", "subset", *_POINT_COLUMNS.split()]
     if not series:

@@ -17,10 +17,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
 from limen.measure._reliability import stimulus_codes
-from limen.measure._shrinkage import Codes
 
 #: With errors, or right answers, on fewer images than this, nothing is said of shared errors.
 MIN_ERRORS = 5

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
 from limen.measure._cost import Costly, cost_from_time, orient
 from limen.measure._item_response import fit_item_response
 from limen.measure._levels import binned
-from limen.measure._shrinkage import Codes
 
 _MAX_GROUPS = 48
 _MAX_CONDITIONS = 48

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
-from limen.measure._shrinkage import Codes, Population, posterior, quantile
+from limen.measure._shrinkage import Population, posterior, quantile
 
 _ROUNDS = 8
 _MISLEADING = np.linspace(0.0, 1.0, 41)[1::2]

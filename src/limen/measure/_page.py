@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from limen.measure._analysis import ALL, Analysis, Series, curve_table, format_level
+from limen.measure._analysis import ALL, Analysis, PlotLine, curve_table, format_level
 from limen.measure._gold import advise_on_gold
 from limen.measure._plots import draw_profiles
 from limen.measure._reliability import TARGET_RELIABILITY
@@ -103,7 +103,7 @@ def render_analysis(
     )
 
 
-def _condition(series: list[Series], folder: Path) -> dict[str, Any]:
+def _condition(series: list[PlotLine], folder: Path) -> dict[str, Any]:
     name = series[0].condition
     named, plot = _named(series), None
     if name:
@@ -127,11 +127,11 @@ def _condition(series: list[Series], folder: Path) -> dict[str, Any]:
     }
 
 
-def _named(series: list[Series]) -> dict[str, Series]:
+def _named(series: list[PlotLine]) -> dict[str, PlotLine]:
     return {one.subset or ("all trials" if one.truth == ALL else one.truth): one for one in series}
 
 
-def draw_series(axes: Any, series: list[Series]) -> None:
+def draw_series(axes: Any, series: list[PlotLine]) -> None:
     """Draw lines of accuracy along one condition."""
     named = _named(series)
     lines = {key: (named[key].profile, colour) for key, colour in zip(named, cycle(PALETTE))}

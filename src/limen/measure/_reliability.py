@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
-from limen.measure._shrinkage import Codes
 
 TARGET_RELIABILITY = 0.8
 

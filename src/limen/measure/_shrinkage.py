@@ -12,13 +12,10 @@ spread would give every unit the same value and a far too narrow interval.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from limen.arrays import Floats
-
-Codes = NDArray[np.intp]
+from limen.arrays import Codes, Floats
 
 _DRAWS = 64
 _TINY = 1e-300

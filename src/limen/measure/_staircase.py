@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, ndtr
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.measure._curves import Estimate
 from limen.measure._levels import is_geometric
-from limen.measure._shrinkage import Codes, quantile
+from limen.measure._shrinkage import quantile
 
 THRESHOLDS = np.linspace(-0.15, 1.15, 66)
 SPREADS = np.geomspace(0.03, 0.35, 7)

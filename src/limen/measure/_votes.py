@@ -12,9 +12,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 
-from limen.arrays import Floats
+from limen.arrays import Codes, Floats
 from limen.errors import InputError
-from limen.measure._shrinkage import Codes
 
 _MAX_CONFUSION_CELLS = 20_000_000
 _ITERATIONS = 100

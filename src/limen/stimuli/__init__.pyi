@@ -14,7 +14,7 @@ from ._finder import matched_crops as matched_crops
 from ._masks import MASKS as MASKS
 from ._set import Files as Files
 from ._set import Made as Made
-from ._set import Recipe as Recipe
+from ._set import StimulusRecipe as StimulusRecipe
 from ._set import StimulusSet as StimulusSet
 from ._set import check_request as check_request
 from ._set import checked_levels as checked_levels

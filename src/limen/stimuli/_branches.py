@@ -13,7 +13,7 @@ from limen.errors import InputError
 from limen.io import resize
 from limen.stimuli._occluders import grow_thicket
 from limen.stimuli._spectrum import (
-    Field,
+    GreyField,
     random_phase,
     share_spectrum,
     standardised,
@@ -181,7 +181,7 @@ def branch_scenes(
     return BranchScene(target, others, (left, top, width, height), mask)
 
 
-def _oval(height: int, width: int) -> tuple[NDArray[np.bool_], Field]:
+def _oval(height: int, width: int) -> tuple[NDArray[np.bool_], GreyField]:
     """Return the ellipse in a box, and an opacity that fades at its rim to leave no outline."""
     y, x = ((2 * np.arange(side, dtype=np.float32) + 1) / side - 1 for side in (height, width))
     radius = np.sqrt(x**2 + y[:, None] ** 2)
@@ -197,7 +197,7 @@ def _cropped_to_aspect(face: Pixels, height: int, width: int) -> Pixels:
 
 def _tiled(
     texture: Pixels, scale: float, shape: tuple[int, ...], rng: np.random.Generator
-) -> Field:
+) -> GreyField:
     """Return a periodic texture, enlarged, shifted and perhaps mirrored, with variance 1."""
     x, y = rng.uniform(0, texture.shape[0], 2)
     placed = cv2.warpAffine(

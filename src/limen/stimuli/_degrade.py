@@ -92,7 +92,7 @@ class Degradation:
         low, high = self.limits
         if not low <= level <= high or (self.whole and level != round(level)):
             raise InputError(
-                f"The level is the {self.meaning}: a {'whole ' * self.whole}number "
+                f"The level is the {self.meaning}: a {'whole ' if self.whole else ''}number "
                 f"from {low:g} to {high:g}, not {level:g}."
             )
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limen.arrays import Floats
-from limen.stimuli._spectrum import Field
+from limen.stimuli._spectrum import GreyField
 
 # Sizes are in pixels of a picture this wide, and scale with it.
 _REFERENCE = 300
@@ -21,8 +21,8 @@ _GENERATIONS = 9
 class Thicket:
     """For each pixel: when a branch first covers it, and that branch's shade, from −1 to 1."""
 
-    arrival: Field
-    shade: Field
+    arrival: GreyField
+    shade: GreyField
 
     def view(self, shape: tuple[int, ...], rng: np.random.Generator) -> "Thicket":
         """Return a random part of the thicket, turned and mirrored at random."""

@@ -58,7 +58,7 @@ class StimulusSet:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StimulusRecipe:
     """What to make from one source: `count` images at one level."""
 
     source: str
@@ -140,8 +140,8 @@ def own_seed(seed: int, number: int) -> int:
 
 def write_images(
     stage: Path,
-    make: Callable[[Recipe], list[Made]],
-    recipes: Iterable[Recipe],
+    make: Callable[[StimulusRecipe], list[Made]],
+    recipes: Iterable[StimulusRecipe],
     *,
     total: int,
     jobs: int | None,
@@ -181,7 +181,7 @@ def write_images(
 
 
 def _encode(
-    make: Callable[[Recipe], list[Made]], recipes: list[Recipe]
+    make: Callable[[StimulusRecipe], list[Made]], recipes: list[StimulusRecipe]
 ) -> tuple[list[tuple[dict[str, Any], Floats, dict[str, bytes]]], dict[str, str]]:
     encoded, faults = [], {}
     for recipe in recipes:

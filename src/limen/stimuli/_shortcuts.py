@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 from scipy.special import ndtri
+from sklearn.metrics import roc_auc_score
 
 from limen.arrays import Floats, Pixels
-from limen.stats import assign_folds, auc
+from limen.stats import assign_folds
 from limen.stimuli._spectrum import frequencies
 
 #: The highest AUC that counts as no shortcut.
@@ -157,7 +158,10 @@ def _judge(
     if cue in _SINGLE:
         column = _SINGLE.index(cue)
         value = values[:, column]
-        rising, extreme = auc(is_class, value), auc(is_class, np.abs(value - np.median(value)))
+        rising, extreme = (
+            roc_auc_score(is_class, value),
+            roc_auc_score(is_class, np.abs(value - np.median(value))),
+        )
         area = max(rising, 1 - rising, extreme)
         means = float(raw[is_class, column].mean()), float(raw[~is_class, column].mean())
     else:
@@ -189,4 +193,4 @@ def _held_out_auc(rows: Floats, is_class: NDArray[np.bool_], groups: NDArray[np.
             scatter = residuals.T @ residuals + np.eye(rows.shape[1])
             direction = np.linalg.solve(scatter, centres[0] - centres[1])
             scores[folds == fold] = (rows[folds == fold] - np.mean(centres, axis=0)) @ direction
-    return auc(is_class, scores.round(9))
+    return float(roc_auc_score(is_class, scores.round(9)))

@@ -12,7 +12,7 @@ from limen.arrays import Floats, Pixels
 from limen.errors import InputError
 from limen.io import to_pixels
 
-Field = NDArray[np.float32]
+GreyField = NDArray[np.float32]
 
 SPECTRUM_TOLERANCE = 0.02
 
@@ -105,19 +105,21 @@ def matched_noise(image: Pixels, *, seed: int = 0) -> Pixels:
     return best
 
 
-def random_phase(amplitude: Field, shape: tuple[int, ...], rng: np.random.Generator) -> Field:
+def random_phase(
+    amplitude: GreyField, shape: tuple[int, ...], rng: np.random.Generator
+) -> GreyField:
     """Return noise of mean 0 and variance 1 whose real FFT is proportional to `amplitude`."""
     phases = _PHASORS.take(rng.integers(256, size=amplitude.shape, dtype=np.uint8))
     return standardised(fft.irfft2(amplitude * phases, shape))
 
 
-def standardised(values: Field) -> Field:
+def standardised(values: GreyField) -> GreyField:
     """Return values with mean 0 and, unless they are constant, variance 1."""
     mean, spread = (float(figure[0, 0]) for figure in cv2.meanStdDev(values))
     return (values - mean) * (1 / max(spread, 1e-6))
 
 
-def with_luminance(values: Field, mean: float, contrast: float) -> Pixels:
+def with_luminance(values: GreyField, mean: float, contrast: float) -> Pixels:
     """Return 8-bit pixels that have this mean and standard deviation after clipping."""
     unit, centre, spread = standardised(values), mean, contrast
     for _ in range(30):
@@ -135,7 +137,7 @@ def _narrow_bands(shape: tuple[int, ...]) -> NDArray[np.intp]:
     return np.rint(6 * np.log2(_rings(shape).clip(1, min(shape) // 2))).astype(np.intp)
 
 
-def share_spectrum(images: Sequence[Field]) -> list[Field]:
+def share_spectrum(images: Sequence[GreyField]) -> list[GreyField]:
     """Filter images of one shape so that each has their geometric mean power in each band.
 
     All are filtered alike, so none is marked out by having been. The results have mean 0.

@@ -2,7 +2,9 @@ from ._answer_key import read_answer_key as read_answer_key
 from ._conditions import condition_values as condition_values
 from ._counts import Counts as Counts
 from ._counts import as_trials as as_trials
+from ._counts import class_columns as class_columns
 from ._counts import correct_counts as correct_counts
+from ._counts import count_column as count_column
 from ._counts import majority as majority
 from ._counts import observer_kind as observer_kind
 from ._counts import read_counts as read_counts

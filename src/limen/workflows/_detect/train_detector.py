@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from limen.classify import CostOptions, Extractor, read_training_set
+from limen.classify import CostOptions, FeatureOptions, TargetOptions, read_training_set
 from limen.detect import (
     CONTEXT,
     LOSSES,
@@ -164,15 +164,8 @@ def read_patches(
     """Return the patches, a description of their costs, and the cause for each one left out."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder.")
-    table = read_training_set(
-        folder,
-        Extractor.checking(),
-        costs,
-        labels=labels,
-        target=target,
-        group="image",
-        jobs=1,
-    )
+    targets = TargetOptions(labels=labels, costs=costs, target=target, group="image")
+    table = read_training_set(folder, FeatureOptions("pixels", 1), targets, jobs=1)
     files = [Path(folder) / name for name in table.names]
     is_face = face_labels(table.labels, labels, target)
     annotated = cut_patches(files, is_face, table.cost, size, found_by=found_by, context=context)

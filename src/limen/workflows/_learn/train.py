@@ -3,13 +3,24 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from limen.classify import CostOptions, Extractor, Recipe, read_training_set, save_model, votes_file
+from limen.classify import (
+    CostOptions,
+    FeatureOptions,
+    TargetOptions,
+    TrainingOptions,
+    read_training_set,
+    save_model,
+    votes_file,
+)
 from limen.io import PathLike, staged_file
+from limen.learn import Confusion
 from limen.options import COSTS, FACES, FEATURES, TRAINING, shares
 from limen.parallel import cluster
+from limen.report import notebook_html
+from limen.workflows._memory import Images, Table, hold_about, hold_images, output
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainResult:
     """What was trained.
 
@@ -28,17 +39,19 @@ class TrainResult:
     setting : dict
         The setting that was tuned or given, by name.
     validation_accuracy : float or None
-        That of the best setting in tuning, so a little optimistic. None if there was no tuning.
+        That of the best setting in tuning, so a little optimistic. None with under three groups.
     support_vectors, objective : number or None
         None except for SVMs.
     left_out : dict
         The cause for each image that was not used.
     notes : list of str
-        What was assumed or set aside in reading the votes.
+        What was assumed, chosen or set aside.
     finder : str or None
         What found the faces, if they were looked for.
     window_s : float or None
         For a model of clips, their usual length, which is that of `predict`'s windows.
+    confusion : Confusion or None
+        The answers in tuning, with each class's recall and the balanced accuracy.
     """
 
     model: Path
@@ -52,21 +65,46 @@ class TrainResult:
     support_vectors: int | None
     objective: float | None
     left_out: dict[str, str]
-    votes: str | None = None
-    notes: list[str] = field(default_factory=list)
-    finder: str | None = None
-    window_s: float | None = None
+    votes: str | None
+    notes: list[str]
+    finder: str | None
+    window_s: float | None
+    confusion: Confusion | None = field(repr=False)
+
+    @property
+    def sentences(self) -> list[str]:
+        """What was trained, and how well it did, in words."""
+        human = f"{self.annotated:,} with costs from {self.cost}" if self.cost else "no costs"
+        if self.votes:
+            human = f"{self.annotated:,} with votes from {self.votes}"
+        rows = f"clips of about {self.window_s:g} s" if self.window_s else "images"
+        said = [f"Trained '{self.method}' on {self.images:,} {rows} ({human})."]
+        if self.finder:
+            said.append(
+                f"Faces were found by the {self.finder} finder, which predict will use too."
+            )
+        facts = [f"{name} = {value:g}" for name, value in self.setting.items()]
+        if self.validation_accuracy is not None:
+            facts.append(f"accuracy {self.validation_accuracy:.1%} in tuning")
+        if self.support_vectors is not None:
+            facts.append(f"{self.support_vectors:,} support vectors")
+        said.append(f"{'; '.join(facts)}.")
+        return said + (self.confusion.sentences if self.confusion else [])
+
+    def _repr_html_(self) -> str:
+        table = self.confusion.counts.reset_index(allow_duplicates=True) if self.confusion else None
+        return notebook_html([*self.sentences, *self.notes], table)
 
 
 @shares(TRAINING, COSTS, FACES, FEATURES)
 def train(
-    images: PathLike,
+    images: Images,
     *,
-    out: PathLike,
-    labels: PathLike | None = None,
+    out: PathLike | None = None,
+    labels: Table | None = None,
     target: str = "label",
-    votes: PathLike | None = None,
-    annotations: PathLike | None = None,
+    votes: Table | None = None,
+    annotations: Table | None = None,
     cost: str = "cost",
     costly: str = "easy",
     cost_scale: float | None = None,
@@ -75,7 +113,7 @@ def train(
     method: str | None = None,
     kernel: str = "linear",
     c: float | None = None,
-    features: PathLike = "sift",
+    features: PathLike | None = None,
     size: int | None = None,
     filter: PathLike | None = None,
     find_faces: bool | None = None,
@@ -91,15 +129,15 @@ def train(
 
     Parameters
     ----------
-    out : file
-        The model file to write.
+    out : file, optional
+        The model file to write. By default a temporary one, which lasts until Python ends.
     weights : file, optional
         A svmlight file's weights, for the squared loss.
     method : name, optional
         "human", "squared", "margin", "hinge", "logistic", "boosting", "forest" or "network". By
-        default "human"; with `votes`, "logistic"; with `weights`, "squared".
+        default logistic with votes, and else the best of squared, logistic and margin in tuning.
     c : float, optional
-        Use this C, in place of tuning.
+        Use this C, and try no other.
     find_faces : bool, optional
         Find and align the face in each photo or frame. By default, only if `filter` was fitted so.
 
@@ -110,43 +148,44 @@ def train(
     Examples
     --------
     >>> from limen import workflows
-    >>> folder = workflows.annotate("demo/patches/trials.csv", out="measured").out
-    >>> result = workflows.train(
-    ...     "demo/patches/images", votes=folder, features="hog", out="voted.limen", jobs=1
-    ... )
+    >>> votes = workflows.annotate("demo/patches/trials.csv").tables["labels"]
+    >>> result = workflows.train("demo/patches/images", votes=votes, features="hog", jobs=1)
     >>> result.method, len(result.classes)
     ('logistic', 2)
     """
-    votes = votes_file(votes)
-    method = method or ("logistic" if votes else "squared" if weights else "human")
-    recipe = Recipe(method, kernel, c, weights, standardise, votes is not None)
-    extractor = Extractor.choose(features, size, filter, cache, find_faces, finder)
+    images = hold_images(images)
+    labels = hold_about(images, labels, "labels", target)
+    votes = votes_file(hold_about(images, votes, "votes"))
+    annotations = hold_about(images, annotations, "annotations", cost)
+    costs = CostOptions(annotations, cost, costly, cost_scale)
+    targets = TargetOptions(labels=labels, costs=costs, target=target, group=group, votes=votes)
+    options = TrainingOptions(
+        method=method,
+        kernel=kernel,
+        c=c,
+        weights=weights,
+        standardise=standardise,
+        has_votes=votes is not None,
+    )
+    described = FeatureOptions(features, size, filter, cache, find_faces, finder)
     given = (images, labels, votes, annotations, weights, filter, features)
+    file = output(out, "model.limen")
     with (
-        staged_file(out, force=force, inputs=[path for path in given if path]) as stage,
+        staged_file(file, force=force, inputs=[path for path in given if path]) as stage,
         cluster(scheduler),
     ):
         data = read_training_set(
-            images,
-            extractor,
-            CostOptions(annotations, cost, costly, cost_scale),
-            labels=labels,
-            target=target,
-            group=group,
-            weights=weights,
-            votes=votes,
-            kernel=kernel,
-            seed=seed,
-            jobs=jobs,
+            images, described, targets, weights=weights, kernel=kernel, seed=seed, jobs=jobs
         )
-        model = recipe.train(data, seed, jobs)
+        model, confusion = options.train(data, seed, jobs)
         save_model(stage, model)
     return TrainResult(
-        Path(out),
+        model=file,
         classes=model.classes,
         left_out=data.left_out,
         notes=data.notes,
         finder=model.pictures.finder,
         window_s=data.window_s,
+        confusion=confusion,
         **model.training,
     )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from limen.errors import InputError
 from limen.io import IMAGE_SUFFIXES, PathLike, list_files, staged_folder, write_table
-from limen.measure import Costly, Series, draw_accuracies, draw_series
+from limen.measure import Costly, PlotLine, draw_accuracies, draw_series
 from limen.options import TRIALS, shares
 from limen.report import FIGURES, draw_on, notebook_html, thumbnails, write_report
 from limen.trials import Asked, TrialFormat, read_questions
@@ -44,7 +44,7 @@ class AnnotateResult:
     tables: dict[str, pd.DataFrame]
     summary: dict[str, Any]
     left_out: dict[str, str]
-    _series: list[Series] = field(repr=False)
+    _series: list[PlotLine] = field(repr=False)
 
     @property
     def sentences(self) -> list[str]:

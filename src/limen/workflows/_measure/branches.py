@@ -19,8 +19,8 @@ from limen.stimuli import (
     TEXTURE_FACE,
     Box,
     Made,
-    Recipe,
     SceneLayout,
+    StimulusRecipe,
     StimulusSet,
     branch_scenes,
     check_request,
@@ -109,14 +109,14 @@ def make_branches(
         doing = "Making textures" if textures else None
         backgrounds = list(parallel_map(weave, swatches, jobs=jobs, description=doing))
 
-        def recipes() -> Iterator[Recipe]:
+        def recipes() -> Iterator[StimulusRecipe]:
             # Each pass through the faces shifts the levels, so that a face meets them all.
             cycle = math.lcm(len(sources), len(steps))
             for number in range(targets):
                 source = sources[(number + number // cycle) % len(sources)]
                 scenes = count // targets + (number < count % targets)
                 level = steps[number % len(steps)]
-                yield Recipe(
+                yield StimulusRecipe(
                     source, own_seed(seed, number), level, scenes, "", number, boxes[source]
                 )
 
@@ -144,7 +144,7 @@ class _SceneMaker:
     textures: list[Pixels]
     seed: int
 
-    def __call__(self, recipe: Recipe) -> list[Made]:
+    def __call__(self, recipe: StimulusRecipe) -> list[Made]:
         scene = branch_scenes(
             _face(self.folder, recipe.source, recipe.box),
             recipe.level or 0.0,

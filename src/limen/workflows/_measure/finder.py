@@ -13,7 +13,7 @@ from limen.options import shares
 from limen.stimuli import (
     MIN_CONTRAST,
     Made,
-    Recipe,
+    StimulusRecipe,
     StimulusSet,
     check_request,
     crop,
@@ -83,7 +83,9 @@ def make_finder(
         leave_all_but(known or names, f"not in {faces}")
         names = shuffled(sorted(known or names), seed)
         recipes = (
-            Recipe(name, own_seed(seed, number), count=1 + foils, faces=known and known[name])
+            StimulusRecipe(
+                name, own_seed(seed, number), count=1 + foils, faces=known and known[name]
+            )
             for number, name in enumerate(names)
         )
         make = _CropMaker(Path(images).resolve(), size, missed, match_spectrum)
@@ -95,12 +97,14 @@ def make_finder(
             jobs=jobs,
             batch=1,
             limit=count,
-            why_none="No face was found" + " that Viola-Jones misses" * missed + ".",
+            why_none=f"No face was found{' that Viola-Jones misses' if missed else ''}.",
         )
         if count is not None and len(files.manifest) < count:
             notes.append(f"The photos gave {len(files.manifest):,} of the {count:,} images asked.")
         settings = {"size": size, "missed": missed, "match_spectrum": match_spectrum, "seed": seed}
-        why = "no face to crop" + ", or not needed for this --count" * (count is not None)
+        why = "no face to crop"
+        if count is not None:
+            why += ", or not needed for this --count"
         return report_set(
             stage, out, files, kind="finder", settings=settings, notes=notes, why_unused=why
         )
@@ -124,7 +128,7 @@ class _CropMaker:
     missed: bool
     match_spectrum: bool
 
-    def __call__(self, recipe: Recipe) -> list[Made]:
+    def __call__(self, recipe: StimulusRecipe) -> list[Made]:
         photo, rng = read_image(self.folder / recipe.source), np.random.default_rng(recipe.seed)
         faces, crowds = recipe.faces or (FaceDetector().detect(photo).boxes, np.empty((0, 4)))
         wanted = faces

@@ -19,7 +19,7 @@ from limen.stimuli import (
     SPECTRUM_TOLERANCE,
     Files,
     Made,
-    Recipe,
+    StimulusRecipe,
     StimulusSet,
     check_request,
     check_texture_shape,
@@ -94,7 +94,7 @@ def make_degraded(
     check_request(total, size)
     sources = shuffled(list(truths), seed)
     recipes = (
-        Recipe(name, own_seed(seed, n), steps[n % len(steps)], truth=truths[name])
+        StimulusRecipe(name, own_seed(seed, n), steps[n % len(steps)], truth=truths[name])
         for n in range(total)
         for name in [sources[n // len(steps) % len(sources)]]
     )
@@ -151,7 +151,8 @@ def make_scrambled(
         check_texture_shape((size, size))
     groups = math.ceil(total / (1 + foils))
     recipes = (
-        Recipe(sources[n % len(sources)], own_seed(seed, n), count=1 + foils) for n in range(groups)
+        StimulusRecipe(sources[n % len(sources)], own_seed(seed, n), count=1 + foils)
+        for n in range(groups)
     )
     with staged_set(out, [images], force, scheduler) as stage:
         make = partial(_scrambled, Path(images).resolve(), size, kind)
@@ -201,7 +202,7 @@ def make_masks(
         raise InputError(f"--style is {' or '.join(MASKS)}, not '{style}'.")
     check_request(count, size)
     sources = shuffled(list_images(images), seed)
-    recipes = (Recipe(sources[n % len(sources)], own_seed(seed, n)) for n in range(count))
+    recipes = (StimulusRecipe(sources[n % len(sources)], own_seed(seed, n)) for n in range(count))
     with staged_set(out, [images], force, scheduler) as stage:
         make = partial(_masked, Path(images).resolve(), size, style)
         files = write_images(stage, make, recipes, total=count, jobs=jobs, batch=2)
@@ -246,17 +247,17 @@ def check_stimuli(
         return report_set(stage, out, files, kind="check", settings={}, images=Path(images))
 
 
-def _source(folder: Path, size: int | None, recipe: Recipe, mode: Mode = "grey") -> Pixels:
+def _source(folder: Path, size: int | None, recipe: StimulusRecipe, mode: Mode = "grey") -> Pixels:
     image = read_image(folder / recipe.source, mode=mode)
     return image if size is None else np.array(ImageOps.fit(Image.fromarray(image), (size, size)))
 
 
-def _degraded(folder: Path, size: int | None, kind: str, recipe: Recipe) -> list[Made]:
+def _degraded(folder: Path, size: int | None, kind: str, recipe: StimulusRecipe) -> list[Made]:
     image = _source(folder, size, recipe, "native")
     return [Made(degrade(image, kind, recipe.level or 0.0, seed=recipe.seed), recipe.truth)]
 
 
-def _scrambled(folder: Path, size: int | None, kind: str, recipe: Recipe) -> list[Made]:
+def _scrambled(folder: Path, size: int | None, kind: str, recipe: StimulusRecipe) -> list[Made]:
     image = _source(folder, size, recipe)
     made = [Made(image, "target")]
     for seed in range(recipe.seed, recipe.seed + recipe.count - 1):
@@ -269,7 +270,7 @@ def _scrambled(folder: Path, size: int | None, kind: str, recipe: Recipe) -> lis
     return made
 
 
-def _masked(folder: Path, size: int | None, style: str, recipe: Recipe) -> list[Made]:
+def _masked(folder: Path, size: int | None, style: str, recipe: StimulusRecipe) -> list[Made]:
     image = _source(folder, size, recipe)
     if min(image.shape) < 8 or np.ptp(image) == 0:
         raise InputError("a mask needs a picture that is not blank, of 8×8 or more.")
