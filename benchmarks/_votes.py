@@ -20,10 +20,14 @@ def half_of(data, half):
 def load(folder, data, half):
     """Return the features and the votes of one half. `folder` is a cache."""
     votes = half_of(data, half)
-    path = folder / f"{data}-{half}.npz"
+    return features(folder / f"{data}-{half}.npz", data, votes.index), votes
+
+
+def features(path, data, names):
+    """Return the features of those images, which are kept at `path`."""
     if not path.exists():
-        images = [read_image(DATA / data / "images" / name, mode="native") for name in votes.index]
+        images = [read_image(DATA / data / "images" / name, mode="native") for name in names]
         rows = PretrainedNetwork(NETWORK, size=SIZE).transform(images)
-        folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path, features=rows, image=votes.index.to_numpy(str))
-    return np.load(path)["features"], votes
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, features=rows, image=names.to_numpy(str))
+    return np.load(path)["features"]

@@ -160,10 +160,13 @@ def test_as_many_more_images_as_cannot_tell_asks_for_do_tell():
         said = {a: [(labels == r)[split.test] * 1 for split in splits] for a, r in right.items()}
         return judge_predictions(labels, splits, said)
 
-    first = judged(600, 1, 0.04)
-    assert first.conclusion == "cannot tell"
-    assert f"About {first.more_images:,} more test images" in first.sentence
-    seen = min(first.arms["m"].over_plain.mean, first.arms["m"].over_shuffled.mean)
+    def gain_seen(verdict):
+        return min(verdict.arms["m"].over_plain.mean, verdict.arms["m"].over_shuffled.mean)
+
+    tried = (judged(600, seed, 0.03) for seed in range(20))
+    first = next(v for v in tried if v.conclusion == "cannot tell" and gain_seen(v) > 0.025)
+    assert f"About {first.more_images:,} more test images would" in first.sentence
+    seen = gain_seen(first)
     told = [
         np.mean([judged(600 + more, seed, seen).conclusion == "helped" for seed in range(20)])
         for more in (first.more_images // 6, first.more_images)

@@ -167,7 +167,8 @@ def test_a_saved_model_takes_images_as_predict_does(stripes, limen):
         np.testing.assert_allclose(model.decision_function(given), table["score"], atol=1e-5)
     np.testing.assert_allclose(model.predict_proba(images)[:, 1], table["p_upright"], atol=1e-5)
     limen(f"{line} --c 1")
-    assert "Train it again" in limen("predict m images --probabilities --out q.csv", 2)
+    limen("predict m images --probabilities --out q.csv")
+    assert {"p_across", "p_upright"} <= set(pd.read_csv("q.csv"))
 
 
 @pytest.mark.parametrize(

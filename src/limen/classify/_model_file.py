@@ -143,8 +143,8 @@ class SavedModel:
     def _calibrated(self) -> Calibration:
         if self.calibration is None:
             raise InputError(
-                "This model has no probabilities, because an earlier Limen trained it or --c "
-                "skipped its cross-validation. Train it again, without --c."
+                "This model has no probabilities, because an earlier Limen trained it, or it had "
+                "under three groups of images to calibrate on. Train it again."
             )
         return self.calibration
 

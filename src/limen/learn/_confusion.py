@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.metrics import confusion_matrix
 
 _CLASSES_TOLD = 10
 
@@ -26,7 +25,9 @@ class Confusion:
 
     @classmethod
     def _of(cls, labels: NDArray[Any], said: NDArray[Any], classes: NDArray[Any]) -> "Confusion":
-        counts = confusion_matrix(labels, said, labels=classes)
+        classes = np.union1d(classes, said)
+        counts = np.zeros((len(classes), len(classes)), int)
+        np.add.at(counts, (np.searchsorted(classes, labels), np.searchsorted(classes, said)), 1)
         return cls(pd.DataFrame(counts, pd.Index(classes, name="label"), classes))
 
     @property
