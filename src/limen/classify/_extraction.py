@@ -74,11 +74,6 @@ class Extractor:
         )
 
     @classmethod
-    def checking(cls, find_faces: bool | None = False, finder: str | None = None) -> Self:
-        """Return the cheapest steps that leave out the same unusable pictures as any others."""
-        return cls.choose("pixels", 1, None, None, find_faces, finder)
-
-    @classmethod
     def finding(
         cls,
         features: FaceFeatures,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,11 @@ class FeatureOptions:
     cache: PathLike | None = None
     find_faces: bool | None = False
     finder: str | None = None
+
+    @classmethod
+    def checking(cls, find_faces: bool | None = False, finder: str | None = None) -> Self:
+        """Return the cheapest features, which leave out the same unusable pictures as any."""
+        return cls("pixels", 1, find_faces=find_faces, finder=finder)
 
     def extractor(self) -> Extractor:
         """Return the steps to these features, or to those that need no network."""

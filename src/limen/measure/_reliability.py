@@ -99,7 +99,7 @@ def split_half(image: Codes, observer: Codes, values: Floats, *, seed: int = 0) 
         if math.isfinite(r):
             found.append(r)
             coverage.append(1 / (1 / counts[in_both]).mean())
-    each = len(image) / n_images
+    each = float(len(image) / n_images)
     if not found:
         return Reliability(math.nan, math.nan, each, None, None)
     half = float(np.mean(found))

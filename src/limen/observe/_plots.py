@@ -79,5 +79,6 @@ def draw_kappa(axes: Any, versus: Versus) -> None:
     axes.set_xticks(range(len(levels)), ticks, rotation=30 if len(levels) > 6 else 0)
     axes.set(xlim=(-0.5, len(levels) - 0.5), xlabel=versus.summary["axis"])
     axes.set_ylabel("Error consistency κ")
-    axes.margins(y=0.15)
-    axes.legend(legend.values(), legend, frameon=False, fontsize="small")
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(top=top + 0.08 * len(legend) * (top - bottom))  # Room for the legend.
+    axes.legend(legend.values(), legend, frameon=False, fontsize="small", loc="upper right")

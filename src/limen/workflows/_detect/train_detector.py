@@ -165,7 +165,7 @@ def read_patches(
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder.")
     targets = TargetOptions(labels=labels, costs=costs, target=target, group="image")
-    table = read_training_set(folder, FeatureOptions("pixels", 1), targets, jobs=1)
+    table = read_training_set(folder, FeatureOptions.checking(), targets, jobs=1)
     files = [Path(folder) / name for name in table.names]
     is_face = face_labels(table.labels, labels, target)
     annotated = cut_patches(files, is_face, table.cost, size, found_by=found_by, context=context)

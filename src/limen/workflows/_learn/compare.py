@@ -175,8 +175,7 @@ def compare(
         raise InputError("Use --export-only first, and --predictions in a later run.")
     described = FeatureOptions(features, size, filter, cache, find_faces, finder)
     if not own:
-        # The images are still opened, so that the same damaged ones are left out of the splits.
-        described = FeatureOptions("pixels", 1, find_faces=find_faces, finder=finder)
+        described = FeatureOptions.checking(find_faces, finder)
     folder = output(out, "comparison")
     inputs = [path for path in (images, labels, votes, annotations, predictions, filter) if path]
     with (
