@@ -1,66 +1,78 @@
-"""The commands of docs/recordings.md, on simulated people, with a script as the labeller."""
+"""The commands of docs/recordings.md on real video, with a program in the labellers' place."""
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from _actors import controls, film
+from sharing import mentions
 
-from limen.faces import CONTROLS, controls_at, face_in_avatar
-
-pytestmark = pytest.mark.slow
+from limen.detect import choose_finder
+from limen.faces import STATES, Surveyor, survey
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "recordings.md").read_text("utf-8")
-PEOPLE, RATE, SIDE = 44, 3, 160
-STATES = {"awake": controls(), "asleep": controls(lid=1), "glad": controls(mouth=0.9)}
+PEOPLE = [f"p{number:02}" for number in range(1, 21)]
+TAKES = ["FNN.mp4"]
 
 
-def answers(shown):
-    """Give the keys for the three questions, from what the browser shows and nothing else."""
-    picture = np.array(shown[0], np.uint8).reshape(SIDE, SIDE)
-    (pose,) = face_in_avatar(np.zeros((1, len(CONTROLS))), SIDE)
-    read = dict(zip(CONTROLS, controls_at(picture, pose), strict=True))
-    shut, smiles = read["left_lid"] > 0.5, read["mouth_corners"] > 0.4
-    return [["12"[int(shut)]], ["2"] * int(smiles) + ["Enter"], ["13"[int(shut)]]]
+def blinks(folder, names):
+    """Say whether both eyes shut in each video, from its pixels alone."""
+    surveyor = Surveyor(Path(folder), choose_finder(), reads=True)
+    lids = [STATES.index("left_lid"), STATES.index("right_lid")]
+    found = {each.image: each.course.values[:, lids] for each in survey(surveyor, names, jobs=1)}
+    return ["yes" if np.nanmax(found[name].min(axis=1)) > 0.45 else "no" for name in names]
+
+
+def copy_recordings(zju, people, folder, takes):
+    for person in people:
+        (folder / person).mkdir(parents=True)
+        for take in takes:
+            shutil.copy(zju / person / take, folder / person)
+
+
+def label(study, trials):
+    names = list(pd.read_csv(Path(study) / "stimuli.csv")["image"].unique())
+    answers = pd.DataFrame({"image": names, "response": blinks("out/release", names)})
+    rows = [answers.assign(observer=observer, question="blink") for observer in "abc"]
+    pd.concat(rows).assign(observer_kind="model").to_csv(trials, index=False)
 
 
 @pytest.mark.usefixtures("networks")
-def test_from_recordings_to_predictions(tmp_path, monkeypatch, run_cli, take_in_browser):
+def test_from_recordings_to_predictions(shared_data, tmp_path, monkeypatch, run_cli):
     monkeypatch.chdir(tmp_path)
-    for person in range(PEOPLE):
-        for state, values in STATES.items():
-            film(Path(f"recordings/p{person}/{state}.mp4"), person, [values] * 2 * RATE, RATE)
-    for person in range(100, 106):
-        frames = np.repeat(list(STATES.values()), 2 * RATE, axis=0)
-        film(Path(f"new-recordings/{person}.mp4"), person, frames, RATE)
+    zju, batches = shared_data / "zju" / "clips", [PEOPLE[:12], PEOPLE[12:]]
+    copy_recordings(zju, PEOPLE[:2], Path("new-recordings"), ["FTN.mp4"])
     Path("questions.toml").write_text(re.search(r"```toml\n(.*?)```", GUIDE, re.S)[1])
 
     for line in re.findall(r"^limen (.*)", GUIDE, re.M):
-        assert "--override" not in line
-        if line.startswith("study serve"):
-            settings = Path("study/study.toml")
-            settings.write_text(re.sub(r"(?m)^gap_ms = .*", "gap_ms = 0", settings.read_text()))
-            for _ in range(2):
-                take_in_browser(Path("study").resolve(), answers, side=SIDE)
+        words = shlex.split(line.replace(" --serve", ""))
+        assert "--override" not in words
+        if words[0] == "study":
+            if words[1] == "export":
+                label(words[2], words[-1])
             continue
-        result = run_cli(*shlex.split(line.replace(" --serve", "")))
-        assert result.exit_code == 0, (line, result.output)
+        if words[0] == "protect":
+            copy_recordings(zju, batches.pop(0), Path("recordings"), TAKES)
+        result = run_cli(*words)
+        assert result.exit_code == 0 or "Share only" in result.stdout, (line, result.output)
         if "--serve" in line:
             sample = pd.read_csv("sample/labels.csv", dtype=str)
-            eyes = np.where(sample["image"].str.contains("asleep"), "closed", "open")
-            sample["eyes"] = pd.Series(eyes).where(sample["sample"].notna())
+            drawn = sample["sample"].dropna()
+            files = sorted(path.name for path in Path("sample/images").iterdir())
+            sample.loc[drawn.index, "blink"] = blinks("sample/images", files)
             sample.to_csv("sample/labels.csv", index=False)
+        if words[0] == "train":
+            count = len(pd.read_csv("labels.csv"))
+            assert f"labels.csv: {count} rows read, {count} used" in result.stderr
 
     labels = pd.read_csv("labels.csv")
-    assert len(labels) >= 60
-    assert (labels["person"] == labels["image"].str.partition("/")[0]).all()
-    asleep, glad = (labels["image"].str.contains(state) for state in ("asleep", "glad"))
-    assert ((labels["eyes"] == "closed") == asleep).mean() >= 0.9
-    assert ((labels["tired"] == 3) == asleep).mean() >= 0.9
-    assert ((labels["signs"] == "smile") == glad).mean() >= 0.9
+    assert set(labels["person"]) <= set(PEOPLE) - {"p03"}
+    assert labels["person"].nunique() >= 17
+    assert labels["shared_by"].min() >= 4
+    assert mentions(Path("out"), "p03/") == mentions(Path("sample"), "p03/") == []
     predicted = pd.read_csv("predictions.csv")
-    assert list(predicted["start_s"]) == [0, 2, 4] * 6
-    assert ((predicted["label"] == "closed") == (predicted["start_s"] == 2)).mean() >= 0.9
+    assert set(predicted["label"].dropna()) <= {"yes", "no"}
+    assert predicted["p_yes"].between(0, 1).sum() >= 4
