@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +27,7 @@ from limen.io import (
 from limen.labelling._rounds import Round, earlier_rounds, store_rounds, with_round
 from limen.labelling._sample_rows import left_out_labels
 from limen.options import LABELLING, shares
-from limen.protect import PEOPLE_FILE, PERSON, RETIRED, Project, Timing, holding_all, with_shares
+from limen.protect import PEOPLE_FILE, PERSON, RETIRED, Project, Timing, with_shares
 from limen.trials import UNNAMED, Asked, KeptRows, file_name, read_answers, read_questions
 
 _log = logging.getLogger(__name__)
@@ -119,7 +118,7 @@ def map_labels(
     annotated = [source / name for name in _ANNOTATED if (source / name).is_file()]
     inputs = [source, *annotated, *filter(None, [people])]
     with (
-        holding_all([project.folder] if os.access(project.folder, os.W_OK) else []),
+        project.held(),
         staged_file(out, force=force, inputs=inputs, private=True) as stage,
     ):
         members, withdrawn = _members(project), project.withdrawn()

@@ -1,7 +1,6 @@
 """The rounds of labels that have come back to a project, kept by released file."""
 
 import json
-import os
 from dataclasses import dataclass
 
 import pandas as pd
@@ -57,7 +56,7 @@ def with_round(earlier: list[Round], new: Round) -> list[Round]:
 
 def store_rounds(project: Project, rounds: list[Round]) -> None:
     """Keep the rounds, and put on record that labels depend on the key, unless it is read-only."""
-    if not os.access(project.folder, os.W_OK):
+    if not project.is_writable:
         return
     labelled = project.key[project.key["released"].isin(rounds[-1].rows["released"])]
     batches = {int(batch) for batch in labelled.get("batch", ())}

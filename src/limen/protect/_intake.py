@@ -63,13 +63,20 @@ def take_in(
     people = {name: who for name, who in people.items() if name not in refused}
     stock = {name: replace(o, person=people.get(name) or o.person) for name, o in stock.items()}
     history = [event for member in family for event in member.history(whole=True)]
-    withdrawn = withdrawn_among(stock.values(), history) - fixed
+    withdrawn = withdrawn_among(stock.values(), history)
+    for name in sorted(withdrawn & set(earlier.key["image"])):
+        if withdrawn_among([replace(stock[name], path="", digest="")], history):
+            raise InputError(
+                f"{name}: now said to show someone who withdrew, and it is in the release. "
+                "Withdraw it with --image."
+            )
+    withdrawn -= fixed
     leave_out(withdrawn, "withdrawn")
     stock = {name: original for name, original in stock.items() if name not in withdrawn}
     missing = _missing(stock, set(earlier.key["image"]))
 
     saved = earlier.saved() or request.saved
-    is_audited = saved is not None and (fresh is not None or request.takes_folders)
+    is_audited = saved is not None and request.is_audited
     relatives = Relatives.of(project, family if is_audited else [], stock, request)
     everyone = {**stock, **relatives.originals}
     grouping, labelled = None, fresh and fresh.without([*withdrawn, *refused])

@@ -81,7 +81,12 @@ class Batch:
 
     @cached_property
     def _done(self) -> dict[Any, pd.DataFrame]:
-        return dict(iter(self.done.groupby("image")))
+        """The done rows of each original in which there may be more."""
+        images = self.done["image"]
+        is_open = images.isin(self.names) | (
+            images.map(is_video).astype(bool) & (self.sample is not None)
+        )
+        return dict(iter(self.done[is_open].groupby("image")))
 
     def stretches(self) -> tuple[list[Stretch], list[dict[str, Any]]]:
         """Return the new faces and stretches, and the rows of all else in `names`."""

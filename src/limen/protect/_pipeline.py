@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -89,13 +89,15 @@ def release(request: Request) -> ReleaseResult:
     request.presentation.check(names, sources.find_faces)
     sources = method.reading(sources)
     settings = _lasting_settings(request, sources, names)
-    with _working_in(folder, request):
+    with _working_in(folder, request), ExitStack() as locks:
         earlier = Earlier.of(Project(folder), settings, force=request.output.force)
         _check_earlier(earlier, request)
         family = earlier.project.family()
         if request.parent is not None:
             family = list(dict.fromkeys([*request.parent.family(), *family]))
             family[0].note("batch", folder)
+            if request.is_audited:  # Or two batches at once would each be judged without the other.
+                locks.enter_context(family[0].held())
         intake = take_in(request, earlier, family, sources, names)
         changes = Changes(folder)
         made = _explained(attempt_batch(method, intake, earlier, changes), intake, request)

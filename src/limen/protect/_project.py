@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -199,9 +199,17 @@ class Project:
         """Put a folder on record, for withdrawals to reach, unless the project is read-only."""
         event = Event(kind, folder=str(Path(folder).resolve()))
         is_known = any((each.kind, each.folder) == (kind, event.folder) for each in self.history())
-        if not is_known and os.access(self.folder, os.W_OK):
-            with holding_all([self.folder]):
+        if not is_known and self.is_writable:
+            with self.held():
                 self.record(event)
+
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.folder, os.W_OK)
+
+    def held(self) -> AbstractContextManager[None]:
+        """Keep other runs from changing the project, unless it is read-only."""
+        return holding_all([self.folder] if self.is_writable else [])
 
     def with_event(self, event: Event) -> History:
         return History([*self.history(whole=True), event])

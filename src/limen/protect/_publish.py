@@ -16,7 +16,7 @@ from limen.protect._changes import Changes
 from limen.protect._earlier import Earlier
 from limen.protect._grouping import PEOPLE_FILE
 from limen.protect._intake import Intake
-from limen.protect._originals import originals_table
+from limen.protect._originals import originals_table, read_originals
 from limen.protect._project import (
     AUDIT,
     BLANKED,
@@ -32,6 +32,7 @@ from limen.protect._project import (
     POSES,
     RETIRED,
     SECRET,
+    STARTED,
     TERMS,
     TIMINGS,
     WITHHELD_AUDIT,
@@ -69,7 +70,12 @@ def publish(
         (changes.stage / SECRET).write_text(intake.batch.secret.hex())
         if project.history():
             write_record(changes.stage / HISTORY, project.with_event(Event("restart")))
-    changes.delete(WITHHELD_AUDIT, DRAWN)
+        if Path(request.labels or "").resolve() != (project.folder / PEOPLE_FILE).resolve():
+            changes.delete(PEOPLE_FILE)
+    changes.delete(WITHHELD_AUDIT, DRAWN, STARTED)
+    # Nothing may stay in the cache that no table names, or a withdrawal would miss it.
+    for name in {*project.table(STARTED)["image"], *read_originals(project)} - {*intake.originals}:
+        intake.batch.sources.forget(name)
     if withheld:
         changes.delete(*(f"withheld/{name}" for name in earlier.replaced["released"]))
     else:

@@ -39,6 +39,10 @@ class Request:
             raise InputError("Give --labels. Without a table, Limen can only make avatars.")
 
     @property
+    def is_audited(self) -> bool:
+        return self.labels is not None or self.takes_folders
+
+    @property
     def takes_folders(self) -> bool:
         """Whether each subfolder is taken for a person."""
         return self.labels is None and self.method.takes_folders and self.task == FOLDERS_AS_PEOPLE
@@ -88,7 +92,7 @@ def request_to_apply(
         saved=saved,
         parent=Project(home) if is_elsewhere and _is_projects(filter) else None,
     )
-    if labels is None and not request.takes_folders and (person or settings.recogniser):
+    if not request.is_audited and (person or settings.recogniser):
         raise InputError("--person and --recogniser are for an audit, which needs --labels.")
     return request
 
