@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from _actors import controls, film
 
 from limen import workflows
 from limen.errors import InputError
@@ -102,6 +103,21 @@ def test_apply_gives_the_same_release(doomed, drawn_faces, tmp_path, monkeypatch
     files = {file.name: file.read_bytes() for file in alone.iterdir()}
     assert len(files) == 960
     assert files == {file.name: file.read_bytes() for file in spread.iterdir()}
+
+
+@pytest.mark.usefixtures("networks")
+def test_protect_gives_the_same_release(doomed, tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.token_hex", lambda _: "ab" * 32)
+    for person in range(4):
+        film(tmp_path / f"in/p{person}/a.mp4", person, [controls(mouth=0.8)] * 12, 3)
+    alone, spread = (
+        workflows.protect(tmp_path / "in", size=64, out=tmp_path / name, **where).images
+        for name, where in (("alone", {"jobs": 1}), ("spread", {"scheduler": doomed}))
+    )
+    files = {file.name: file.read_bytes() for file in alone.iterdir()}
+    assert files
+    assert files == {file.name: file.read_bytes() for file in spread.iterdir()}
+    assert (alone.parent / "key.csv").read_text() == (spread.parent / "key.csv").read_text()
 
 
 def test_detect_gives_the_same_boxes(doomed, drawn_faces, tmp_path):

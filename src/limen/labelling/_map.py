@@ -24,6 +24,7 @@ from limen.io import (
     with_spellings,
     write_table,
 )
+from limen.labelling._questions import last_questions
 from limen.labelling._rounds import Round, earlier_rounds, store_rounds, with_round
 from limen.labelling._sample_rows import left_out_labels
 from limen.options import LABELLING, shares
@@ -127,11 +128,15 @@ def map_labels(
         n_withdrawn = len(withdrawn.intersection(table["released"]))
         table = table[table["released"].isin(members["released"])]
         table = _with_target(_with_clip_times(table, members, project, source), target, source)
+        if {UNNAMED, "score"} & set(table):  # Its column does not say what it answers.
+            kind += "".join(f": {each.text}" for each in last_questions(project) or ())
         rounds = with_round(earlier_rounds(project), Round(table, kind))
         gathered = [each.rows for each in rounds[:-1] if rounds[-1].continues(each)]
         if gathered:
             count = len({name for rows in gathered for name in rows["released"]})
             notes.append(f"Files whose labels are from earlier rounds: {count:,}.")
+        if others := len(rounds) - 1 - len(gathered):
+            notes.append(f"Earlier rounds of other questions or observers, not used: {others:,}.")
         table = pd.concat([table, *gathered], ignore_index=True)
         mapped = _on_originals(table, members, project, people)
         if len(in_house := _in_house(project, mapped, target)):

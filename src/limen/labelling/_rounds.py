@@ -16,7 +16,7 @@ _ROUND, _SOURCE, _COLUMNS = ".round", ".source", ".columns"
 class Round:
     """Labels that came back together: `released`, its answers, and any times within a clip.
 
-    `source` says who gave them, such as "human" or "simulated".
+    `source` says who gave them, such as "human", and for a column with no name, what was asked.
     """
 
     rows: pd.DataFrame

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,13 @@ from pathlib import Path
 from limen.errors import InputError
 from limen.io import PathLike
 from limen.labelling._export import withdraw_from_export
+from limen.labelling._sample_folder import (
+    PAGE_FILE,
+    SAMPLE_FILE,
+    is_sample,
+    read_sample,
+    withdraw_from_sample,
+)
 from limen.protect import Project, Removal, amending, clear_audit, find_removals, holding_all
 from limen.study import STUDY_FILE, withdraw_from_study
 
@@ -19,8 +26,8 @@ _ALWAYS_OUT_OF_REACH = (
     "know that those share a person.",
     "If a filter was fitted on their pictures, it still reflects them faintly, and so do the "
     "remaining files and the audit's figures.",
-    "The originals, the tables that limen label map or you wrote, and anything trained on them, "
-    "with its cache, are untouched. Delete the person there.",
+    "The originals, tables that limen label map or you wrote, samples not listed above, and "
+    "anything trained on them, with its cache, are untouched. Delete the person there.",
 )
 
 
@@ -135,8 +142,29 @@ def _places(removal: Removal, audits: Sequence[PathLike]) -> Iterator[_Place]:
             yield _Place(folder, ".", partial(withdraw_from_export, folder, set(files)))
         elif kind == "audit" and not (folder / "key.csv").exists():
             yield _Place(folder, "report.json", partial(clear_audit, folder, removal))
+    for folder, names in _samples(removal, {f for kind, f in made if kind == "sample"}).items():
+        clear = partial(withdraw_from_sample, folder, images=names, person=removal.who)
+        yield _Place(folder, PAGE_FILE, clear)
     for study, names in removal.shown_in_proofs.items():
         yield _Place(Path(study), STUDY_FILE, partial(withdraw_from_study, study, names))
+
+
+def _samples(removal: Removal, recorded: set[Path]) -> dict[Path, list[str]]:
+    """Return each sample with its names for their originals.
+
+    Samples that were drawn straight from the originals are found if they lie beside the project.
+    """
+    samples = dict.fromkeys(sorted(recorded), sorted(removal.images))
+    home, paths = removal.project.folder.resolve(), [Path(each.path) for each in removal.originals]
+    for record in (*home.glob(f"*/{SAMPLE_FILE}"), *home.parent.glob(f"*/{SAMPLE_FILE}")):
+        with suppress(InputError, OSError):  # Another program's file, or another user's.
+            drawn_from = is_sample(record.parent) and read_sample(record.parent).originals
+            within = [path for path in paths if drawn_from and path.is_relative_to(drawn_from)]
+            if within and drawn_from:
+                samples[record.parent] = [
+                    each.relative_to(drawn_from).as_posix() for each in within
+                ]
+    return samples
 
 
 def _outcome(
@@ -177,7 +205,10 @@ def _copies(removal: Removal) -> Iterator[str]:
     """Name what went to other machines, or is not on record well enough to be cleared."""
     for event in removal.project.history(whole=True):
         if event.kind == "study":
-            yield f"A copy of the study {event.folder} on a server still shows them. Update it."
+            yield (
+                f"A copy of the study {event.folder} on a server still shows them. There, run "
+                "limen study withdraw with its folder and the files above."
+            )
         elif event.kind == "export":
             yield (
                 f"Each Label Studio or CVAT server that imported {event.folder}, made on "
