@@ -10,7 +10,7 @@ import pandas as pd
 
 from limen.audit import Audit, Context
 from limen.errors import InputError
-from limen.io import is_video, pad_clip
+from limen.io import is_video, make_private, pad_clip
 from limen.parallel import progress
 from limen.protect._changes import Changes, hide_time
 from limen.protect._earlier import Earlier
@@ -20,6 +20,7 @@ from limen.protect._method import Batch, Delivery, Method, Released
 from limen.protect._project import KEY_COLUMNS, LEFT_OUT_COLUMNS, NEVER, RETRIES, WAITS
 from limen.protect._relatives import released_rows
 from limen.protect._seal import Seal
+from limen.protect._who import WHO_PAGE, WHO_TABLE, write_who
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _attempt(
     key = _table(delivery.key, [*KEY_COLUMNS, "times"], batch, earlier)
     left_out = _table(left, [*LEFT_OUT_COLUMNS, "waiting"], batch, earlier)
     if key.empty and not earlier:
-        raise InputError(f"Nothing could be released. {next(iter(left_out['cause']), '')}")
+        raise _nothing_released(left_out, batch, earlier.project.folder)
     folder, names = changes.scratch("files").resolve(), sorted(set(key["released"]))
     standing = released_rows(earlier.project, earlier.key)
     _assemble(batch.work, names, folder, standing["file"])
@@ -143,3 +144,16 @@ def _assemble(work: Path, names: list[str], folder: Path, earlier: pd.Series) ->
         if is_video(name):
             pad_clip(folder / name, length)
         hide_time(folder / name)
+
+
+def _nothing_released(left_out: pd.DataFrame, batch: Batch, folder: Path) -> InputError:
+    """Give the commonest cause, and leave the page and table if some faces are unclear."""
+    cause = left_out["cause"].value_counts(sort=False).idxmax() if len(left_out) else ""
+    message = f"Nothing could be released: {cause.rstrip('.')}."
+    if count := write_who(folder, folder, batch.sources, left_out, batch.jobs):
+        make_private(folder)
+        message += (
+            f" Faces that are not clearly anyone's: {count}. See {folder / WHO_PAGE}, say who they "
+            f"are in {folder / WHO_TABLE}, and run this again."
+        )
+    return InputError(message)
