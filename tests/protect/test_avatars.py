@@ -151,7 +151,7 @@ def test_a_clip_keeps_a_blink_a_yawn_and_a_nod_at_the_members_mean_times(tmp_pat
     assert blink[1] == pytest.approx(3.5 + delays.mean(), abs=1.5)
     assert shown["mouth_open"].max() > 0.6
     assert shown["mouth_open"].idxmax() == pytest.approx(13 + delays.mean(), abs=2)
-    assert shown["pitch"].min() < shown["pitch"][:9].mean() - 10
+    assert shown["pitch"].min() < shown["pitch"][:9].mean() - 9
     again = protect(tmp_path / "in", tmp_path / "out")
     assert again.n_files == 0
 

@@ -5,6 +5,7 @@ Beyond that it moves in steps, stretched so that a full expression is still full
 """
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,6 +45,10 @@ class Cartoon(ImageTransformer):
         self.drop = drop
         self.favour = favour
         self.size = size
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_rows(X)
+        return self
 
     def _output_shape(self) -> tuple[int, ...]:
         return self.size, self.size, 3

@@ -28,6 +28,8 @@ from limen.faces._states import BROWS, FULL_GAZE, GAZE, HEAD, LIDS, MOUTH
 # In eye spans: the picture's top left corner, its side, and the point about which the head turns.
 _CORNER, _SIDE, _PIVOT = np.array([-1.25, -0.9]), 2.5, np.array([0, 0.55, 0.4])
 _FINER = 1.5
+# The network reads a turn or a nod as smaller than it is. Beyond a profile there is no head.
+_TURN_GAINS, _MOST_TURN = np.array([1.15, 1.35, 1]), np.array([58, 40, 75])
 _UNREAD = (128, 132, 138)
 # The outlines of what is covered when a part is unread.
 _COVERS = (
@@ -83,7 +85,9 @@ def face_in_drawing(states: Floats, side: int) -> Poses:
 
 
 def _in_picture(points: Floats, angles: Floats, side: int) -> Floats:
-    turned = (points - _PIVOT) @ rotation_of(angles) + _PIVOT
+    turned = (points - _PIVOT) @ rotation_of(
+        (angles * _TURN_GAINS).clip(-_MOST_TURN, _MOST_TURN)
+    ) + _PIVOT
     return np.asarray((turned - [*_CORNER, 0]) * side / _SIDE - 0.5)
 
 

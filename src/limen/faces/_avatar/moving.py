@@ -11,13 +11,16 @@ from limen.faces._states import (
     FULL_OPEN,
     LIDS,
     MOUTH_OPEN,
+    SMILE,
     STATES,
     lengths_at_rest,
     lengths_of,
 )
 
-_WIDEST_EYES, _SHUT_FROM = -0.5, 0.85
+_WIDEST_EYES, _SHUT_FROM = -0.5, 0.9
+_SHUT = 1.1  # The upper lid comes to lie over the rim of the lower.
 _STRONG = 0.7  # In full smiles: the size of an expression that gets half of the gain.
+_TRACE = 0.12, 0.35
 _LOWER_LID_SHARE = 0.15  # Of a closing.
 
 
@@ -37,7 +40,10 @@ def points_for(states: Floats, further: Floats | None) -> tuple[Floats, float]:
     far apart as the states say.
     """
     face = average_face()
-    movement = rigged(states * (np.arange(len(STATES)) != MOUTH_OPEN))
+    shares = np.ones(len(STATES))
+    # The jaw is set below. A trace of a smile is halved first, or it would pass for a smile.
+    shares[[MOUTH_OPEN, SMILE]] = 0, np.interp(states[SMILE], _TRACE, [0.5, 1])
+    movement = rigged(states * shares)
     if further is not None:
         movement[:, :2] += further
     smile = face.rig[list(face.rig_names).index("smile")]
@@ -46,7 +52,7 @@ def points_for(states: Floats, further: Floats | None) -> tuple[Floats, float]:
     points = face.rest + gain * movement
     jaw = face.rig[list(face.rig_names).index("mouth_open")]
     points += jaw * (max(0, states[MOUTH_OPEN]) * FULL_OPEN - lengths_of(points)[5])
-    closure = np.interp(states[LIDS], [_WIDEST_EYES, 0, _SHUT_FROM], [_WIDEST_EYES, 0, 1])
+    closure = np.interp(states[LIDS], [_WIDEST_EYES, 0, _SHUT_FROM], [_WIDEST_EYES, 0, _SHUT])
     wanted = lengths_at_rest()[:2] * (1 - closure)
     for upper, lower, gap, near in zip(UPPER_LIDS, LOWER_LIDS, wanted, _near_lids(), strict=True):
         outline = face.rest[lower, 1] - face.rest[upper, 1]
