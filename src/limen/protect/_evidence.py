@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from limen.arrays import Floats, Pixels
+from limen.arrays import Pixels
 from limen.errors import InputError, MissingExtraError
 from limen.io import Mode, is_video, resize
 from limen.parallel import batched, parallel_map
@@ -167,14 +166,12 @@ class Delivered:
     """The filtered files in `folder`. `key` maps an original to its (start in seconds, file) pairs.
 
     `are_crops` says that they show faces alone, and not the originals' whole pictures.
-    `poses` says where the face is in each frame, if it was drawn in a place of its own.
     """
 
     sources: Sources
     folder: Path
     key: Mapping[str, list[tuple[float, str]]]
     are_crops: bool
-    poses: Mapping[str, Floats] | None = None
 
     @classmethod
     def of(cls, sources: Sources, folder: Path, key: pd.DataFrame) -> "Delivered":
@@ -206,9 +203,6 @@ class Delivered:
         for window in np.unique(owner):
             own = np.array(frames)[owner == window]
             found = pictures(self.folder / files[window], (own - firsts[window]).tolist(), mode)
-            if self.poses is not None:
-                read += map(framed, found, self.poses[name][own], repeat(size))
-                continue
             read += [self._part(p, layout, f, size, part) for f, p in zip(own, found, strict=True)]
         return read
 

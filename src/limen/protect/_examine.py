@@ -14,7 +14,7 @@ from limen.protect._examples import delivered_clips
 from limen.protect._grouping import Grouping
 from limen.protect._labelled import MAX_SAMPLE_VALUES, Labelled
 from limen.protect._settings import AuditSettings
-from limen.protect._shared.run import SharedFiles, audit_shared_files
+from limen.protect._shared.run import SharedFiles, audit_own_faces, audit_shared_files
 from limen.protect._sources import Sources, pictures
 from limen.protect._views import Viewer
 
@@ -29,27 +29,31 @@ def audit_release(
     settings: AuditSettings,
     jobs: int | None,
     grouping: Grouping | None = None,
-    design: str = _DESIGN,
 ) -> tuple[Audit, Context]:
     """Audit the files of a key, whether people share them or not. The context lacks their hashes.
 
     Where only some are shared, the others must also pass by themselves.
     """
-    key, labelled = release.key, release.labelled
+    key = release.key
     is_own = key.groupby("file")["person"].transform("nunique") == 1
-    if is_own.any():
-        rows = key[is_own].assign(released=key["file"]).dropna(axis=1, how="all")
-        delivered = _evidence.Delivered.of(release.sources, Path(), rows)
-        of_own = labelled.without(list(set(labelled.places["image"]) - set(rows["image"])))
-        hides_identity = labelled.person is not None and labelled.person.name in labelled.hide
-        matchers = settings.matchers(hides_identity=hides_identity)
-        own, context = audit_delivered(of_own, delivered, matchers, settings, jobs, grouping)
-        if is_own.all():
-            return own, replace(context, design=design)
+    audit_own = _audit_others_files if release.tracks is None else audit_own_faces
+    if is_own.all():
+        return audit_own(release, settings, jobs, grouping)
     audit, context = audit_shared_files(release, settings, jobs, grouping)
     if is_own.any():
+        own, _ = audit_own(replace(release, key=key[is_own]), settings, jobs, None)
         audit = worse_of(audit, own, among="files of one person")
     return audit, context
+
+
+def _audit_others_files(
+    release: SharedFiles, settings: AuditSettings, jobs: int | None, grouping: Grouping | None
+) -> tuple[Audit, Context]:
+    rows = release.key.assign(released=release.key["file"]).dropna(axis=1, how="all")
+    labelled, delivered = release.labelled, _evidence.Delivered.of(release.sources, Path(), rows)
+    labelled = labelled.without(list(set(labelled.places["image"]) - set(rows["image"])))
+    matchers = settings.matchers(hides_identity=labelled.hides_identity)
+    return audit_delivered(labelled, delivered, matchers, settings, jobs, grouping)
 
 
 def audit_delivered(

@@ -25,6 +25,8 @@ _NOT_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _FEWEST = 8  # Folders, for their likeness to mean anything.
+_FEWEST_TO_PASS, _OWN_FOLDER_OF_FEW_WINS = 4, 0.65  # With fewer, only the plainest case shows.
+_AS_LIKE = "many faces are as like those of another subfolder as those of their own"
 # Rightly grouped news photos give 0.86, 3.3 and 0.8; one person under several names gives about
 # 0.5 and 6; strangers in one folder give 0.5.
 _OWN_FOLDER_WINS, _TWIN_DISTANCE, _SAME_SHAPE = 0.78, 5.0, 0.65
@@ -69,15 +71,17 @@ class Grouping:
         for name in filter(_NOT_A_PERSON.fullmatch, self._sizes.index):
             return f"'{name}' does not look like the name of a person"
         halves = _halves(subjects)
-        if len(halves) < _FEWEST:
+        if len(halves) < _FEWEST_TO_PASS:
             return None
         joined = _unit(np.hstack([_centred(rows) for rows in clear.own.values()]))
         first, second = _means(joined, halves)
+        if len(halves) < _FEWEST:
+            return _AS_LIKE if _own_folder_wins(first, second) < _OWN_FOLDER_OF_FEW_WINS else None
         shapes = np.inner(*_means(_centred(clear.own["mesh"]), halves))
         if np.mean(shapes.diagonal()[:, None] > shapes) < _SAME_SHAPE:
             return "the faces in one subfolder are hardly more alike than those of strangers"
         if _own_folder_wins(first, second) < _OWN_FOLDER_WINS or _has_twins(first + second):
-            return "many faces are as like those of another subfolder as those of their own"
+            return _AS_LIKE
         return None
 
 

@@ -70,6 +70,10 @@ class Labelled:
     person: pd.Series | None
     path: str
 
+    @property
+    def hides_identity(self) -> bool:
+        return self.person is not None and self.person.name in self.hide
+
     def people(self) -> dict[str, str]:
         """Return who each file shows, where that is known."""
         return (

@@ -34,7 +34,6 @@ class Viewer:
     jobs: int | None
     _clear: View | None = None
     _beside: dict[str, Floats] = field(default_factory=dict)
-    _series: dict[str, Series] = field(default_factory=dict)
 
     def read(self, reader: Reader, description: str = "Reading the release") -> Pixels:
         """Read pictures that were readable a moment ago."""
@@ -42,16 +41,6 @@ class Viewer:
         if failed:
             raise InputError(next(iter(failed.values())))
         return images
-
-    def add(self, name: str, reader: Reader, *, noise: float | None = None) -> None:
-        """Have the audit match on further numbers about the delivered files. Call it first.
-
-        `reader` maps an original's name and frames to a row of finite numbers for each frame.
-        Given the `noise` in those numbers, their motion over each clip is matched as well.
-        """
-        self._beside[name] = np.asarray(self.read(reader), dtype=np.float32)
-        if noise is not None:
-            self._series[f"motion of {name}"] = Series(reader, noise)
 
     def clear(self, images: Pixels) -> View:
         """Describe the originals. Call this before `filtered`."""
@@ -109,7 +98,7 @@ class Viewer:
                 delivered.reader(_MOVING, "colour", "picture"),
             )
         before = {name: Series(pair[0], _FLICKER) for name, pair in pictures.items()}
-        after = {name: Series(pair[1], _FLICKER) for name, pair in pictures.items()} | self._series
+        after = {name: Series(pair[1], _FLICKER) for name, pair in pictures.items()}
         clear, shown = (
             {
                 name: describe_clips(series, places, evidence.subjects, delivered, self.jobs)

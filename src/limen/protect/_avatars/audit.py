@@ -15,15 +15,13 @@ from limen.protect._method import Batch, Released
 from limen.protect._shared.run import SharedFiles
 from limen.protect._sources import Sources
 
-_OWN_FILES = "The audit reads the delivered files."
-
 
 def audit_avatars(batch: Batch, released: Released) -> tuple[Audit, Context]:
     """Judge all of a project's avatars, and add to the report what this batch left out."""
     sources, key = released.sources, released.key
     tracks = partial(_tracks, replace(sources, reads=True), batch.jobs)
     files = SharedFiles(key, sources, released.labelled, tracks, batch.private / "audited")
-    audit, context = audit_release(files, batch.settings, batch.jobs, batch.grouping, _OWN_FILES)
+    audit, context = audit_release(files, batch.settings, batch.jobs, batch.grouping)
     new = key[key["batch"] == key["batch"].max()]
     originals = batch.settings.originals
     return audit, with_left_faces(context, new, released.left_out, sources, originals=originals)

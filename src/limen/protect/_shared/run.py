@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limen.arrays import Floats
+from limen.arrays import Floats, Mask
 from limen.audit import (
     Audit,
     Context,
@@ -19,6 +19,7 @@ from limen.audit import (
     audit_shared,
     doubted,
     judge_shared,
+    run_audit,
     view_of_images,
     view_of_rows,
 )
@@ -33,7 +34,7 @@ from limen.protect._grouping import Grouping
 from limen.protect._labelled import Labelled
 from limen.protect._settings import AuditSettings
 from limen.protect._shared.describing import OF_LOOKS, PICTURE, Describer, Numbers, pictures_of
-from limen.protect._shared.sample import Sample, draw_sample, members_of
+from limen.protect._shared.sample import Sample, members_of, sample_of_files, sample_of_people
 from limen.protect._sources import Sources
 
 Tracks = Callable[[pd.DataFrame], Sequence[Track | None]]
@@ -55,16 +56,74 @@ class SharedFiles:
     cache: Path | None = None
 
 
+@dataclass(frozen=True)
+class _Described:
+    """A sample's labels, its faces as they were read, and what describes them and their files."""
+
+    sample: Sample
+    subjects: Subjects
+    tracks: Sequence[Track | None] | None
+    clear: Mapping[str, Floats]
+    both: Mapping[str, Description]
+
+
 def audit_shared_files(
-    release: SharedFiles,
-    settings: AuditSettings,
-    jobs: int | None,
-    grouping: Grouping | None = None,
+    release: SharedFiles, settings: AuditSettings, jobs: int | None, grouping: Grouping | None
 ) -> tuple[Audit, Context]:
     """Audit a bounded sample of the files, and count all. The context lacks their hashes."""
-    key, labelled, seed = release.key, release.labelled, settings.seed
-    sample = draw_sample(key, seed)
-    subjects = _labels_of(sample.rows, labelled).subjects(seed)
+    key, labelled = release.key, release.labelled
+    has_attributes = labelled.keep.shape[1] + labelled.hide.shape[1] > labelled.hides_identity
+    sample = sample_of_files(key, settings.seed)
+    described = _describe(release, sample, settings, jobs, with_frames=has_attributes)
+    identity = None
+    if labelled.hides_identity:
+        identity = judge_shared(
+            members_of(key),
+            sample.members,
+            {name: each for name, each in described.both.items() if name != PICTURE},
+            n_sampled=len(sample.files),
+            tolerance=settings.tolerance,
+            seed=settings.seed,
+        )
+    evidence = _by_face(described) if has_attributes else None
+    audit = audit_shared(described.subjects, identity, evidence, settings.tolerance)
+    design = (
+        f"The count covers all {key['file'].nunique():,} files. The matchers read "
+        f"{len(sample.files):,} of them as they were delivered, and compared each with clear "
+        f"faces from outside it, {len(sample.rows):,} in all."
+    )
+    return _concluded(audit, design, described, release.sources, settings, grouping)
+
+
+def audit_own_faces(
+    release: SharedFiles, settings: AuditSettings, jobs: int | None, grouping: Grouping | None
+) -> tuple[Audit, Context]:
+    """Audit drawn faces that each stand for one person, by test alone."""
+    sample = sample_of_people(release.key, settings.seed)
+    described = _describe(release, sample, settings, jobs, with_frames=True)
+    is_clip = sample.rows["released"].map(is_video).to_numpy(dtype=bool)
+    evidence = _by_face(described)
+    if is_clip.any() and not is_clip.all():
+        kinds = {"still pictures": ~is_clip, "clips": is_clip}
+        evidence = replace(evidence, parts={n: _by_face(described, r) for n, r in kinds.items()})
+    design = (
+        f"The matchers read {len(sample.files):,} of the {release.key['file'].nunique():,} files "
+        "as they were delivered, and were trained and tested on different people."
+    )
+    audit = run_audit(evidence, settings.tolerance)
+    return _concluded(audit, design, described, release.sources, settings, grouping)
+
+
+def _describe(
+    release: SharedFiles,
+    sample: Sample,
+    settings: AuditSettings,
+    jobs: int | None,
+    *,
+    with_frames: bool,
+) -> _Described:
+    """Read a sample. A video that was read already is decoded again only `with_frames`."""
+    subjects = _labels_of(sample.rows, release.labelled).subjects(settings.seed)
     describer = Describer(
         choose_finder(None if settings.networks else "cascade"),
         reads=settings.networks,
@@ -73,39 +132,32 @@ def audit_shared_files(
         cache=release.cache,
     )
     tracks = release.tracks(sample.rows) if release.tracks else None
-    has_attributes = len(subjects.keep) + len(subjects.hide) > bool(subjects.identity)
-    with_frames = has_attributes or settings.recogniser is not None or not settings.networks
+    with_frames = with_frames or bool(settings.recognisers) or not settings.networks
     clear = _describe_faces(sample.rows, tracks, release.sources, describer, with_frames, jobs)
     shown = _describe_files(sample, describer, jobs)
     both = {n: Description(clear[n], shown[n], n in OF_LOOKS) for n in sorted(clear) if n in shown}
-    descriptions = {name: both[name] for name in both if name != PICTURE}
-    identity = None
-    if subjects.identity:
-        identity = judge_shared(
-            members_of(key),
-            sample.members,
-            descriptions,
-            n_sampled=len(sample.files),
-            tolerance=settings.tolerance,
-            seed=seed,
-        )
-    evidence = _by_face(both, sample, subjects) if has_attributes else None
-    audit = audit_shared(subjects, identity, evidence, settings.tolerance)
-    if grouping and (doubt := _doubt(grouping, subjects, clear)):
+    return _Described(sample, subjects, tracks, clear, both)
+
+
+def _concluded(
+    audit: Audit,
+    design: str,
+    described: _Described,
+    sources: Sources,
+    settings: AuditSettings,
+    grouping: Grouping | None,
+) -> tuple[Audit, Context]:
+    if grouping and (doubt := _doubt(grouping, described.subjects, described.clear)):
         audit = doubted(audit, doubt)
-    design = (
-        f"The count covers all {key['file'].nunique():,} files. The matchers read "
-        f"{len(sample.files):,} of them as they were delivered, and compared each with clear "
-        f"faces from outside it, {len(sample.rows):,} in all."
-    )
+    sample = described.sample
     return audit, Context(
         design=design,
-        examples=shared_examples(sample.rows, sample.files, tracks, release.sources, settings),
+        examples=shared_examples(sample.rows, sample.files, described.tracks, sources, settings),
         baselines={},
         hashes={},
         advice=_explanation.advice(audit, None, found_faces=True),
         cautions=settings.cautions,
-        data=release.sources.folder.name,
+        data=sources.folder.name,
     )
 
 
@@ -181,23 +233,24 @@ def _filled(rows: Floats) -> Floats:
     return np.asarray(np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows))
 
 
-def _by_face(
-    descriptions: Mapping[str, Description], sample: Sample, subjects: Subjects
-) -> Evidence:
+def _by_face(described: _Described, among: Mask | bool = True) -> Evidence:
     """Set each face beside its file, as if that were its own."""
-    if PICTURE not in descriptions:
-        raise InputError("No original could be read, so the labels cannot be tested.")
-    paired = {n: (d.clear, d.shown[sample.members.files]) for n, d in descriptions.items()}
-    rows = np.asarray(~np.isnan(np.add(*paired[PICTURE])).any(axis=1))
-    more = [n for n in paired if n not in (PICTURE, "pixels", "edges")]
+    if PICTURE not in described.both:
+        raise InputError("No original could be read, so the files cannot be tested.")
+    files = described.sample.members.files
+    paired = {name: (each.clear, each.shown[files]) for name, each in described.both.items()}
+    read = {name: among & ~np.isnan(np.add(*pair)).any(axis=1) for name, pair in paired.items()}
+    rows = np.asarray(read[PICTURE])
+    more = [n for n in paired if n not in (PICTURE, "pixels", "edges") and read[n].any()]
 
     def view(side: int, clear: View | None) -> View:
         extras = {name: _filled(paired[name][side])[rows] for name in more}
-        return view_of_images(pictures_of(paired[PICTURE][side][rows]), clear=clear, extras=extras)
+        seen = view_of_images(pictures_of(paired[PICTURE][side][rows]), clear=clear, extras=extras)
+        return replace(seen, embeddings={n: extras[n] for n in extras.keys() & {"recogniser"}})
 
     before = view(0, None)
     after = [view(1, before)]
-    return Evidence(subjects.subset(rows), before, after, after, files=sample.members.files[rows])
+    return Evidence(described.subjects.subset(rows), before, after, after, files=files[rows])
 
 
 def _doubt(grouping: Grouping, subjects: Subjects, clear: Mapping[str, Floats]) -> str | None:

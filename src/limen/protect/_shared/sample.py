@@ -10,6 +10,7 @@ from limen.audit import Members
 from limen.io import is_video
 
 _MOST_STILLS, _MOST_CLIPS = 400, 150
+_FILES_OF_ONE = 4  # The fewest files of a person that are drawn, where each is theirs alone.
 _MOST_MEMBERS, _MOST_OTHERS = 3000, 2000
 
 
@@ -33,7 +34,7 @@ def members_of(key: pd.DataFrame, files: pd.Index | None = None) -> Members:
     return Members(order.get_indexer(key["file"]), people, sources, batches)
 
 
-def draw_sample(key: pd.DataFrame, seed: int) -> Sample:
+def sample_of_files(key: pd.DataFrame, seed: int) -> Sample:
     """Draw files from each batch in turn, all their faces, and more faces of the same people.
 
     A file's turn depends on its name alone, so a project that grows keeps most of its sample.
@@ -55,7 +56,22 @@ def draw_sample(key: pd.DataFrame, seed: int) -> Sample:
     others = key[~is_member & key["person"].isin(key["person"][is_member])]
     others = others.sample(frac=1, random_state=seed)
     each = max(1, _MOST_OTHERS // max(1, others["person"].nunique()))
-    rows = pd.concat([key[is_member], others.groupby("person").head(each)])
+    return _sample(pd.concat([key[is_member], others.groupby("person").head(each)]), files.index)
+
+
+def sample_of_people(key: pd.DataFrame, seed: int) -> Sample:
+    """Draw people at random, and several files of each, where no file is shared."""
+    drawn = []
+    for is_clip, rows in key.sample(frac=1, random_state=seed).groupby(key["file"].map(is_video)):
+        most = _FILES_OF_ONE * (_MOST_CLIPS if is_clip else _MOST_STILLS)
+        each = max(_FILES_OF_ONE, most // rows["person"].nunique())
+        order = pd.factorize(rows["person"])[0].argsort(kind="stable")
+        drawn.append(rows.iloc[order].groupby("person").head(each).head(most))
+    rows = pd.concat(drawn)
+    return _sample(rows, pd.Index(rows["file"].sample(frac=1, random_state=seed).unique()))
+
+
+def _sample(rows: pd.DataFrame, files: pd.Index) -> Sample:
     rows = rows.sort_values(["image", "start_s"], kind="stable").reset_index(drop=True)
-    order = files.index.append(pd.Index(rows["file"].unique()).difference(files.index))
-    return Sample(rows, members_of(rows, order), list(files.index))
+    order = files.append(pd.Index(rows["file"].unique()).difference(files))
+    return Sample(rows, members_of(rows, order), list(files))
