@@ -9,8 +9,8 @@ import pandas as pd
 from limen.arrays import Floats, Mask
 from limen.audit._galleries import Description, Members
 
-# An even blend leans 0.1 to 0.4, a member's own photo 0.95, and another photo of them about 0.6.
-_OWN_FACE, _PLAINLY, _AS_A_RULE = 0.75, 0.6, 0.35
+# An even blend leans 0.1 to 0.6, a member's own photo 0.95, and another photo of them about 0.6.
+_OWN_FACE, _PLAINLY, _AS_A_RULE = 0.8, 0.6, 0.35
 _FEWEST_TO_COMPARE = 4
 
 

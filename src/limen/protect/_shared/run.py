@@ -111,7 +111,10 @@ def audit_own_faces(
         "as they were delivered, and were trained and tested on different people."
     )
     audit = run_audit(evidence, settings.tolerance)
-    return _concluded(audit, design, described, release.sources, settings, grouping)
+    audit, context = _concluded(audit, design, described, release.sources, settings, grouping)
+    if any(f.verdict != "pass" and not f.doubt and f.metric != "auc" for f in audit.hide.values()):
+        context = replace(context, advice=["Leave out --blend 1, so that people share each file."])
+    return audit, context
 
 
 def _describe(
