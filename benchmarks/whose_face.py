@@ -1,9 +1,10 @@
 """Whether strangers are filed under a person, in videos joined and tiled from `zju` and `clips`.
 
-    python benchmarks/whose_face.py [joined] [plain] [--work FOLDER] [--people 11-20]
+    python benchmarks/whose_face.py [joined] [plain] [others] [turned] [--work FOLDER] [--people 11-20]
 
 Each made video is judged twice: beside one plain recording of the person, which shares no frame
 with it, and as the only file in its folder. With --work, a second run reads nothing again.
+`others` takes every fourth person of the sets with photos from several days, or tight crops.
 """
 
 import argparse
@@ -14,12 +15,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 from _clips import RATE, write_video
 from _common import DATA, report
 
 from limen.detect import choose_finder
 from limen.faces import Surveyor, letterbox, survey
-from limen.io import read_frames
+from limen.io import read_frames, read_image
 
 WINDOW_S, FRAMES = 2.0, 75
 TILE = (240, 320)
@@ -117,7 +119,7 @@ def plain(work, people):
     }
     whose |= {f"clips/{path.name}": path.stem for path in sorted(DATA.glob("clips/*.mp4"))}
     counts = Counter()
-    for found in survey(surveyor, list(whose), people=whose):
+    for found in survey(surveyor, list(whose), people=whose, jobs=1):
         stretches, left_out = found.cut(WINDOW_S)
         counts.update(frames=len(found.survey.times), kept=sum(len(s.times) for s in stretches))
         counts.update(each.cause for each in left_out)
@@ -126,15 +128,43 @@ def plain(work, people):
     )
 
 
+def others(work, _):
+    for kind in ("lfw/images", "yale/images", "pointing/images", "ravdess/clips"):
+        table = pd.read_csv(DATA / kind.split("/")[0] / "labels.csv", dtype=str)
+        table = table[table["person"].isin(table["person"].unique()[::4])]
+        whose, counts = dict(zip(table["image"], table["person"], strict=True)), Counter()
+        surveyor = Surveyor(DATA / kind, choose_finder(), reads=True, cache=work / "cache")
+        for found in survey(surveyor, list(whose), people=whose, jobs=1):
+            stretches, left_out = found.cut(6.0)
+            counts.update(frames=len(found.survey.times), kept=sum(len(s.times) for s in stretches))
+            counts.update(each.cause.split(": ")[-1] for each in left_out)
+        report(f"{kind}: kept", counts["kept"] / counts["frames"], detail=dict(counts))
+
+
+def turned(*_):
+    surveyor, counts = Surveyor(DATA, choose_finder(), reads=True), Counter()
+    photos = sorted(DATA.glob("london/photos/*"))[::13] + sorted(DATA.glob("lfw/**/*.jpg"))[::75]
+    for photo in (read_image(path, mode="colour") for path in photos):
+        upright, *rest = (surveyor.picture(np.rot90(photo, n)).tracks for n in range(4))
+        for tracks in rest:
+            if not tracks or tracks[0].problems[0]:
+                counts["left out"] += 1
+            elif upright and np.allclose(tracks[0].values, upright[0].values, 0, 0.05, True):
+                counts["as upright"] += 1
+            else:
+                counts["otherwise"] += 1
+    report("turned portraits misread", counts["otherwise"], at_most=0, detail=dict(counts))
+
+
+PARTS = {part.__name__: part for part in (joined, plain, others, turned)}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["joined", "plain"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--work", type=Path)
     parser.add_argument("--people", default="1-20", help="which of zju's")
     options = parser.parse_args()
     first, last = map(int, options.people.split("-"))
     with tempfile.TemporaryDirectory() as scratch:
         for part in options.parts:
-            {"joined": joined, "plain": plain}[part](
-                options.work or Path(scratch), range(first, last + 1)
-            )
+            PARTS[part](options.work or Path(scratch), range(first, last + 1))

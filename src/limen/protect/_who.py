@@ -93,7 +93,7 @@ def _clock(seconds: float) -> str:
 
 
 def _picture(sources: Sources, face: Mapping[str, Any]) -> str | None:
-    """Return the whole picture, small, with a mark on the face. None if the original is gone."""
+    """Return the whole picture, small, with a ring on the face. None if the original is gone."""
     path = sources.path(face["image"])
     try:
         if is_video(face["image"]):
@@ -106,6 +106,6 @@ def _picture(sources: Sources, face: Mapping[str, Any]) -> str | None:
     height, width = (max(1, round(side * scale)) for side in whole.shape[:2])
     small = resize(whole, (height, width)).copy()
     centre = round(face["face_x"] * scale), round(face["face_y"] * scale)
-    cv2.circle(small, centre, 6, (0, 0, 0), cv2.FILLED, cv2.LINE_AA)
-    cv2.circle(small, centre, 4, _YELLOW, cv2.FILLED, cv2.LINE_AA)
+    for colour, thickness in ((0, 0, 0), 4), (_YELLOW, 2):
+        cv2.circle(small, centre, _SIDE // 12, colour, thickness, cv2.LINE_AA)
     return image_uri(small)

@@ -17,7 +17,8 @@ from limen.faces._survey.tracks import Track
 _SEARCH_EVERY_S, _APPEARANCE_EVERY_S = 1.0, 0.5
 # In sides of a face: how near two poses of the same face are, and how far one can move at once.
 _SAME, _JUMP = 0.4, 0.8
-_MOST_APPEARANCES = 16
+_FIRST_APPEARANCES = 8  # A track keeps so many, and then at most one for each few seconds.
+_SECONDS_AN_APPEARANCE = 2.5
 
 
 @dataclass(eq=False)
@@ -45,7 +46,8 @@ class GrowingTrack:
         self._last = now
         if span[0] - self._looked_s >= _APPEARANCE_EVERY_S:
             self._looked_s = span[0]
-            if len(self.appearances) < _MOST_APPEARANCES:
+            earned = (span[0] - self.spans[0][0]) / _SECONDS_AN_APPEARANCE
+            if len(self.appearances) < _FIRST_APPEARANCES + earned:
                 self._keep_appearance()
         return True
 
