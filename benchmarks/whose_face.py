@@ -1,6 +1,6 @@
 """Whether strangers are filed under a person, in videos joined and tiled from `zju` and `clips`.
 
-    python benchmarks/whose_face.py [joined] [plain] [others] [turned] [--work FOLDER] [--people 11-20]
+    python benchmarks/whose_face.py [joined|plain|others|turned ...] [--work DIR] [--people 11-20]
 
 Each made video is judged twice: beside one plain recording of the person, which shares no frame
 with it, and as the only file in its folder. With --work, a second run reads nothing again.
