@@ -163,6 +163,7 @@ def faint(faint_original, tmp_path):
     return shutil.copytree(faint_original, tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_batch_that_makes_the_total_leak_is_withheld(faint, tmp_path):
     before = hashes(faint / "release")
     result = workflows.protect(**faintly(tmp_path / "b", range(2, 24)), out=faint, **CROP)
@@ -327,3 +328,18 @@ def test_the_next_command_runs_as_printed(tmp_path, run_cli, monkeypatch):
     said = run_cli("protect", batch["images"], *options, "--out", "my study").stdout
     command = next(line for line in said.splitlines() if "limen label study" in line)
     assert run_cli(*shlex.split(command)[1:]).exit_code == 0
+
+
+@pytest.mark.usefixtures("networks")
+def test_real_people_as_ten_then_nine_then_one(shared_data, tmp_path):
+    recordings, out, before = tmp_path / "recordings", tmp_path / "out", {}
+    for batch in (range(1, 11), range(11, 20), [20]):
+        for person in (f"p{number:02}" for number in batch):
+            (recordings / person).mkdir(parents=True)
+            shutil.copy(shared_data / "zju/clips" / person / "FNN.mp4", recordings / person)
+        result = workflows.protect(recordings, sample=1, size=64, out=out, jobs=1)
+        assert (result.audit.verdict, covered(out)) == ("pass", True)
+        assert (result.n_files > 0) == (len(batch) > 1)
+        assert before.items() <= (before := hashes(out / "release")).items()
+    assert result.n_waiting >= 1
+    assert "p20" not in set(read_table(out / "key.csv")["person"])

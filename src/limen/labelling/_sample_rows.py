@@ -43,7 +43,7 @@ def project_rows(project: Project, *, left_out: bool) -> pd.DataFrame:
         # A face that is filed under nobody may be a bystander's.
         if PERSON in project.key or (rows[PERSON] != "").any():
             is_face &= rows[PERSON] != ""
-        rows = rows[is_face & ~(rows["image"].map(is_video) & (rows["face"] > 1))]
+        rows = rows[is_face & ~(rows["image"].map(is_video).astype(bool) & (rows["face"] > 1))]
     else:
         rows = project.key[project.key["released"].isin([p.name for p in project.files.glob("*")])]
     rows = rows.reindex(columns=["image", *PLACE, PERSON]).replace("", np.nan)
