@@ -36,8 +36,11 @@ function figure(session, number, answer) {
     medium.setAttribute(isClip ? "aria-label" : "alt", `An example of “${answer}”`);
     made.prepend(medium);
     if (!isClip) return;
+    // Controls would cover so small a face, so they come only when they are reached for.
+    medium.tabIndex = 0;
+    medium.onfocus = medium.onpointerenter = () => (medium.controls = true);
+    medium.onblur = medium.onpointerleave = () => (medium.controls = false);
     // Only the examples in view play, and none behind the labelling page.
-    medium.controls = true;
     const follow = ([seen]) => (seen.isIntersecting ? medium.play().catch(() => {}) : medium.pause());
     new IntersectionObserver(follow).observe(medium);
   };

@@ -9,7 +9,7 @@ export async function label(study, session, plan, { instructed, conclude }) {
   const bench = new Workbench(study, session, plan, guide);
   if (bench.left) {
     const isResuming = plan.answered.length > 0;
-    const length = isResuming ? `Welcome back: ${bench.left} to go` : `${bench.left} to label`;
+    const length = isResuming ? `Welcome back: ${bench.left} to go` : `${study.noun}s to label: ${plan.trials.filter((trial) => trial.block && !trial.question).length}`;
     bench.prepare();
     await instructed(guide(length, isResuming ? "Continue" : "Start"));
     await bench.work();

@@ -25,6 +25,7 @@ export class Sheet {
       const field = element("fieldset", question.kind, element("legend", "", question.text));
       field.tabIndex = -1;
       field.append(question.kind === "text" ? textBox(question, number, suggestions[number]) : this.#options(number));
+      field.append(element("p", "feedback"));
       field.addEventListener("focusin", () => this.#mark(number));
       field.addEventListener("input", ({ target }) => {
         const isText = question.kind === "text";
@@ -93,6 +94,11 @@ export class Sheet {
         else if (input.value.trim() !== text) input.value = text;
       });
     });
+  }
+
+  /** Put a remark under each question, or clear them all. */
+  remark(texts = []) {
+    this.#fields.forEach((field, number) => (field.lastChild.textContent = texts[number] ?? ""));
   }
 
   /** Make a question the current one. Only if `typing` does a text box take the keys. */

@@ -127,6 +127,7 @@ export class Workbench {
     const answers = this.#answersOf(file);
     this.#describe(hint);
     this.#sheet.show(answers);
+    this.#sheet.remark();
     this.#sheet.focus(Math.max(0, answers.indexOf(undefined)));
     const media = await this.#shelf.take(this.#files, this.#place).catch(unlessWithdrawn);
     if (turn !== this.#turn) return;
@@ -228,11 +229,16 @@ export class Workbench {
       const reply = this.#replies.get(number);
       if (!reply) return [];
       const right = this.#sheet.inWords(question, { choice: reply.right_choice, ticked: reply.right_ticked });
-      return [{ right, isRight: right === this.#sheet.inWords(question, this.#answers.get(number)) }];
+      return [{ question, right, isRight: right === this.#sheet.inWords(question, this.#answers.get(number)) }];
     });
-    const isRight = known.every((each) => each.isRight);
-    if (known.length && isRight) this.#say("✓ Correct", "right");
-    if (!isRight) this.#say(`✗ The answer is: ${known.map((each) => each.right).join("; ")}`, "wrong");
+    const wrong = known.filter((each) => !each.isRight);
+    if (wrong.length) {
+      this.#say(`✗ The answer is: ${wrong.map((each) => each.right).join("; ")}`, "wrong");
+      this.#sheet.remark(Object.fromEntries(wrong.map((each) => [each.question, `The answer is: ${each.right}`])));
+      this.#sheet.focus(wrong[0].question);
+    } else if (known.length) {
+      this.#say("✓ Correct", "right");
+    }
     return known.length > 0;
   }
 
