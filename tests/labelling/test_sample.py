@@ -1,6 +1,7 @@
 """Labelling the in-house sample: by its page, again with --force, and in the browser."""
 
 import html
+import json
 import queue
 import re
 import shlex
@@ -21,6 +22,8 @@ import uvicorn
 
 from limen.errors import InputError
 from limen.labelling import Question, resumes_sample, withdraw_from_sample
+from limen.labelling._sample_rows import left_out_labels
+from limen.protect import Event, Project
 from limen.workflows import map_labels, new_labelling_study, sample_for_labelling, serve_sample
 
 QUESTIONS = """
@@ -251,4 +254,34 @@ def test_labels_of_left_out_faces_join_the_map(release_copy, tmp_path, read):
     assert read(mapped.path)[["image", "person", "tired"]].to_numpy().tolist() == [
         *([image, person, "no"] for image, person in key[["image", "person"]][3:5].to_numpy()),
         [table["image"][0], table["person"][0], "yes"],
+    ]
+
+
+def test_left_out_stretches_keep_their_own_labels_under_any_spelling(release_copy, tmp_path, read):
+    sample = unpacked("693f3d9", tmp_path)
+    record = json.loads((sample / "sample.json").read_text()) | {"source": "left out"}
+    (sample / "sample.json").write_text(json.dumps(record | {"fields": record["fields"][:1]}))
+    rows = "image,cause,start_s,end_s,face,person\na.mp4,waits,0,2.5,1,p\na.mp4,waits,2.5,5,1,p\n"
+    (release_copy / "left_out.csv").write_text(rows)
+    Project.open(release_copy).record(Event("sample", folder=str(sample)))
+    (sample / "labels.csv").write_text("Image;Start s;Smile\na.mp4;0;\na.mp4;2,5;yes\n")
+    found = left_out_labels(Project.open(release_copy))
+    assert found[["start_s", "smile"]].to_numpy().tolist() == [[2.5, "yes"]]
+    (sample / "labels.csv").write_text("image,smile\na.mp4,yes\n")
+    with pytest.raises(InputError, match="start_s"):
+        left_out_labels(Project.open(release_copy))
+
+
+def test_a_withdrawal_from_a_sample_that_was_cut_short_can_be_run_again(tmp_path):
+    sample = unpacked("693f3d9", tmp_path)
+    with (
+        patch("limen.labelling._sample_folder.save_record", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        withdraw_from_sample(sample, person="Ann")
+    withdraw_from_sample(sample, person="Ann")
+    assert json.loads((sample / "sample.json").read_text())["files"] == [
+        "0002.png",
+        "0003.png",
+        "0004.png",
     ]

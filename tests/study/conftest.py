@@ -191,3 +191,10 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert not [error for error in errors if not str(error).startswith("blob:")]
+
+
+@pytest.fixture
+def clips(write_clip, tmp_path):
+    for number in (10, 30, 50):
+        write_clip(tmp_path / "clips" / f"secret_{number}.mp4", 4 * number, "libx264")
+    return tmp_path / "clips"

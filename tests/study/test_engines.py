@@ -25,7 +25,7 @@ from .test_runner import (
     test_ten_ms_is_one_frame_and_the_real_duration_is_recorded,
 )
 from .test_staircases import test_the_browser_shows_what_was_chosen_and_resumes
-from .test_visits import (
+from .test_tabs_and_devices import (
     test_a_second_person_starts_afresh_and_is_told_the_truth,
     test_the_keyboard_reaches_all_of_forty_classes,
 )

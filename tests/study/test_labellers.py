@@ -15,7 +15,7 @@ from limen.study._design.plan import Trial
 from limen.study._monitoring.progress import summarise
 from limen.study._server.answers import Answer, trial_row
 from limen.study._storage.store import Session
-from limen.workflows import annotate, export_study, invite_to_study
+from limen.workflows import annotate, export_study, invite_to_study, rehearse_study
 
 from .taking_part import QUICK, TIMED
 
@@ -90,6 +90,7 @@ def test_only_the_invited_start_and_under_their_own_names(make_study, run_study,
         running.join(token=f"{key}-1", recruiter_id="another").answer(1)
     assert running.join(token=f"{keys[0]}-again").started.status_code == 409
     assert list(running.identified()["recruiter_id"]) == ["007", name]
+    assert rehearse_study(running.folder, observers=1).trials == 12
 
 
 def test_withdrawn_files_go_from_a_running_study_and_the_answers_stay(

@@ -49,13 +49,6 @@ def responses(running, page):
     return list(running.export()["response"])
 
 
-@pytest.fixture
-def clips(write_clip, tmp_path):
-    for number in (10, 30, 50):
-        write_clip(tmp_path / "clips" / f"secret_{number}.mp4", 4 * number, "libx264")
-    return tmp_path / "clips"
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", [YES_NO, SEVERAL], ids=["one question", "three"])
 def test_the_export_is_what_a_fumbling_labeller_last_saw(

@@ -169,7 +169,13 @@ def sample_for_labelling(
         name = project.terms.settings.get("finder")
         finder = choose_finder(name) if name or find_faces else None
         who = PERSON if PERSON in table else None
-    earlier = Path(out) / TABLE_FILE
+    earlier, source = Path(out) / TABLE_FILE, _source(project, left_out=left_out)
+    if is_sample(Path(out)) and (source == "left out") != (
+        read_sample(Path(out)).source == "left out"
+    ):
+        raise InputError(
+            f"{out}: faces that were left out need a sample of their own. Choose another --out."
+        )
     inputs = [
         path
         for path in (project.files if project else images, labels)
@@ -178,7 +184,9 @@ def sample_for_labelling(
     with staged_folder(out, force=force, inputs=inputs, private=True) as stage:
         if earlier.exists():
             table = _with_earlier(
-                table, _read_known(earlier, [*{*table["image"], *unread}]), earlier
+                table,
+                _read_known(earlier, sorted({*table["image"], *unread, *sources.elsewhere})),
+                earlier,
             )
         kept, hidden = ([_column(table, name) for name in each] for each in (kept, hidden))
         who = who and _column(table, who)
@@ -206,7 +214,6 @@ def sample_for_labelling(
             commands = _filter_commands(images, out, filtered, hidden, who, options, cutting)
         else:
             commands = [_project_command(project, out, left_out=left_out)]
-        source = _source(project, left_out=left_out)
         sample = Sample(
             new_id(),
             files,

@@ -15,6 +15,7 @@ from limen.io import (
     list_files,
     make_private,
     match_images,
+    numeric_column,
     read_table,
     staged_file,
     write_table,
@@ -133,6 +134,10 @@ def withdraw_from_sample(
     """
     folder = Path(sample)
     record = read_sample(folder)
+    present = [file for file in record.files if (folder / IMAGES / file).exists()]
+    n_numbered = (read_table(folder / TABLE_FILE, required=["sample"])["sample"] != "").sum()
+    if was_cut_short := n_numbered == len(present) < len(record.files):
+        record = replace(record, files=present)
     table, lines = read_rows(folder, record)
     matched = pd.Series(match_images(table["image"], list(images)), table.index, dtype=object)
     is_theirs = matched.notna()
@@ -143,7 +148,7 @@ def withdraw_from_sample(
     if dry_run:
         return int(is_gone.sum())
     files = [file for file, line in zip(record.files, lines, strict=True) if not is_gone[line]]
-    if is_gone.any():
+    if is_gone.any() or was_cut_short:
         shutil.rmtree(folder / SERVING_FOLDER, ignore_errors=True)
         kept = lines[~is_gone[lines].to_numpy()]
         table.loc[kept, "sample"] = [str(number + 1) for number in range(len(kept))]
@@ -166,9 +171,10 @@ def _folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def labels_in(folder: Path, sample: Sample) -> pd.DataFrame:
-    """Return the rows that have any of the sample's labels, with their place and person."""
-    table = read_table(folder / TABLE_FILE, required=["image"])
-    labels: Sequence[str] = [each.name for each in sample.fields if each.name != PERSON]
-    columns = [name for name in ("image", *PLACE, PERSON, *labels) if name in table]
-    return table.loc[(table.reindex(columns=labels, fill_value="") != "").any(axis=1), columns]
+def labels_in(folder: Path, places: Sequence[str]) -> pd.DataFrame:
+    """Return the rows that have labels, indexed by image and by these numeric columns."""
+    names = [each.name for each in read_sample(folder).fields if each.name != PERSON]
+    table = read_table(folder / TABLE_FILE, required=["image", *places, *names])
+    table = table[(table[names] != "").any(axis=1)]
+    keys = [table["image"], *(numeric_column(table, name).round(3) for name in places)]
+    return table[names].set_axis(pd.MultiIndex.from_arrays(keys, names=["image", *places]))

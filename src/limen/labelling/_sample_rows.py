@@ -62,24 +62,21 @@ def project_sources(project: Project) -> Sources:
 
 
 def left_out_labels(project: Project) -> pd.DataFrame:
-    """Return the labels that a project's samples give to faces that it has still not released."""
+    """Return the labels that samples of a project's left-out faces give, unless since released."""
     folders = [Path(e.folder) for e in project.history() if e.kind == "sample" and e.folder]
-    waiting, parts = project_rows(project, left_out=True), []
-    for folder in filter(is_sample, dict.fromkeys(folders)):
-        sample = read_sample(folder)
-        if sample.source == "left out" and len(waiting):
-            labels = labels_in(folder, sample)
-            keys = [name for name in ("face", "start_s") if name in labels and name in waiting]
-            places = {
-                key: pd.to_numeric(labels[key].str.replace(",", ".")).round(3) for key in keys
-            }
-            own = labels.drop(columns=[*PLACE, PERSON], errors="ignore").assign(**places)
-            found = waiting.round(dict.fromkeys(keys, 3)).reset_index().merge(own)
-            parts.append(found.set_index("index")[[*own.columns.difference(["image", *keys])]])
-    if not parts:
+    faces, parts = project_rows(project, left_out=True), []
+    places = ["start_s"] if "start_s" in faces else []
+    if len(faces) and "face" in faces and (faces["face"] > 1).any():
+        places.append("face")
+    for folder in filter(is_sample, dict.fromkeys(folders) if len(faces) else ()):
+        if read_sample(folder).source != "left out":
+            continue
+        labels = labels_in(folder, places)
+        own = faces[["image", *places]].round(3).reset_index().merge(labels.reset_index())
+        parts.append(own.set_index("index")[labels.columns])
+    if not any(map(len, parts)):
         return pd.DataFrame()
-    labels = pd.concat(parts).replace("", np.nan).groupby(level=0).last()
-    return waiting.join(labels, how="inner")
+    return faces.join(pd.concat(parts).replace("", np.nan).groupby(level=0).last(), how="inner")
 
 
 def face_boxes(sources: Sources, rows: pd.DataFrame, jobs: int | None) -> list[Box | None]:

@@ -17,7 +17,7 @@ from limen.measure import Gold
 from limen.options import LABELLING, shares
 from limen.protect import cleared_release
 from limen.study import NewStudy, new_study_from_table
-from limen.trials import UNNAMED, Asked, Question, choose_questions
+from limen.trials import CANNOT_TELL, UNNAMED, Asked, Question, choose_questions
 
 _log = logging.getLogger(__name__)
 
@@ -200,4 +200,7 @@ def _read_examples(
         }
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return pd.DataFrame(spelt, pd.Index(table["image"], name="image"))
+    examples = pd.DataFrame(spelt, pd.Index(table["image"], name="image"))
+    if (is_bare := examples.isin(["", CANNOT_TELL]).all(axis=1)).any():
+        raise InputError(f"{path}: the example {is_bare.idxmax()} has no answer.")
+    return examples

@@ -23,8 +23,8 @@ _VERDICTS = {
     "unsure": "Those are too few to tell: more gold answers would narrow the interval.",
     "fair": "That is moderate: expect noisy labels, and look at the question's wording.",
     "shared": (
-        "Each file stands for several faces, so some of the misses are not the labellers'. Too few "
-        "files have two labelled faces to say how many: label a larger sample."
+        "Each file stands for several faces, so some of the misses are not the labellers'. To say "
+        "how many takes ten files with two labelled faces each."
     ),
     "no variety": "The gold answers are all alike, which proves nothing. Add others.",
 }

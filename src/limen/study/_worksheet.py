@@ -15,7 +15,13 @@ from limen.study._design.invitations import write_invitations
 from limen.study._design.items import build_items
 from limen.study._design.plan import Claim, Trial, each_question
 from limen.study._design.policy import FixedPlan
-from limen.study._design.settings import Answers, CaptionedQuestion, Display, Settings, Trials
+from limen.study._design.settings import (
+    AnswerSettings,
+    CaptionedQuestion,
+    Display,
+    Settings,
+    TrialSettings,
+)
 from limen.study._design.stimuli import Stimulus
 from limen.study._design.study import Study
 from limen.study._server.answers import Answer, trial_row
@@ -135,9 +141,9 @@ def _as_study(sheet: Worksheet) -> Study:
         instructions=sheet.instructions,
         debrief=sheet.farewell,
         questions=questions,
-        answers=Answers(cannot_tell=True),
+        answers=AnswerSettings(cannot_tell=True),
         display=Display(fixation_ms=0, size_px=560, background="#e4e7ec"),
-        trials=Trials(per_block=1),
+        trials=TrialSettings(per_block=1),
     )
     stimuli = [Stimulus(file, file, "", "main", {}) for file in sheet.files]
     folder, items = sheet.folder.parent / SERVING_FOLDER, build_items(settings, stimuli)

@@ -2,7 +2,7 @@
 
 import re
 
-from limen.study._design.settings import Answers, CaptionedQuestion
+from limen.study._design.settings import AnswerSettings, CaptionedQuestion
 
 _CANNOT_TELL, _NONE = "c", "n"
 # In the order of a keyboard's rows, less those two and the page's own: r, s and i.
@@ -10,7 +10,7 @@ _USUAL = "1234567890qwetyuopadfghjklzxvbm"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
-def labelling_keys(question: CaptionedQuestion, answers: Answers) -> list[str]:
+def labelling_keys(question: CaptionedQuestion, answers: AnswerSettings) -> list[str]:
     """Return a key for each choice, then for "none" if several may be ticked, then "cannot tell".
 
     Choices that are numbers are typed as they are, so a key may have several characters.

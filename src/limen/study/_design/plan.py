@@ -159,7 +159,9 @@ class Dealer:
         key, needed = match_key(study.settings, study.stimuli[target]), study.n_answers - 1
         deck = self._decks.setdefault(key, [])
         if len(deck) < needed:
-            pool = study.distractors[key]
+            gone = study.withdrawn_stimuli()
+            pool = [number for number in study.distractors[key] if number not in gone]
+            pool = pool if len(pool) >= needed else study.distractors[key]
             most = needed * (
                 study.main_trials + study.practice_trials + study.settings.trials.catch
             )

@@ -15,7 +15,7 @@ from limen.study._design.plan import Claim, Trial, plan_session
 from limen.study._design.study import Study
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     """What came of a trial. `correct` is None without a judgment or a right answer."""
 
     correct: bool | None
@@ -42,7 +42,7 @@ class Policy(Protocol):
         """Return a new session's trials, given the items that it was handed."""
 
     def advance(
-        self, plan: Sequence[Trial], outcomes: Mapping[int, Outcome], rng: random.Random
+        self, plan: Sequence[Trial], outcomes: Mapping[int, TrialOutcome], rng: random.Random
     ) -> Step:
         """Fill whichever open trials the outcomes, by number from 1, now decide."""
 
@@ -59,6 +59,6 @@ class FixedPlan:
         return plan_session(self._study, claims, rng)
 
     def advance(
-        self, plan: Sequence[Trial], outcomes: Mapping[int, Outcome], rng: random.Random
+        self, plan: Sequence[Trial], outcomes: Mapping[int, TrialOutcome], rng: random.Random
     ) -> Step:
         return Step()

@@ -61,7 +61,7 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class Answers(_Section):
+class AnswerSettings(_Section):
     """What a participant can answer, and with which keys."""
 
     present: Word = ""
@@ -103,7 +103,7 @@ class Display(_Section):
     background: str = Field(default="#808080", pattern=r"^#[0-9a-fA-F]{6}$")
 
 
-class Trials(_Section):
+class TrialSettings(_Section):
     """The shape of one session."""
 
     blocks: int = Field(default=1, ge=1, le=100)
@@ -180,9 +180,9 @@ class Settings(_Section):
         AfterValidator(check_names),
     ] = []
     debrief: Prose = ""
-    answers: Answers = Answers()
+    answers: AnswerSettings = AnswerSettings()
     display: Display = Display()
-    trials: Trials = Trials()
+    trials: TrialSettings = TrialSettings()
     staircases: Annotated[
         list[StaircaseSettings], Field(max_length=20), AfterValidator(check_names)
     ] = []

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from limen.measure import Staircase
 from limen.study._design.plan import OPEN, Claim, Dealer, Trial
-from limen.study._design.policy import Outcome, Step
+from limen.study._design.policy import Step, TrialOutcome
 from limen.study._design.settings import DURATION, StaircaseSettings
 from limen.study._design.study import Study
 
@@ -68,7 +68,7 @@ class Staircases:
         return self.advance(plan, {}, rng).applied_to(plan)
 
     def advance(
-        self, plan: Sequence[Trial], outcomes: Mapping[int, Outcome], rng: random.Random
+        self, plan: Sequence[Trial], outcomes: Mapping[int, TrialOutcome], rng: random.Random
     ) -> Step:
         step = Step()
         for staircase in self._study.staircases:

@@ -77,7 +77,7 @@ def rehearsal_store(study: Study, seed: int) -> Iterator[Store]:
         open_database(Path(folder), None, None, create=True) as database,
     ):
         design_id = register_design(database, study, observer_kind="simulated")
-        yield Store(database, study, design_id, seed=seed)
+        yield Store(database, study, design_id, seed=seed, admits_anyone=True)
 
 
 @contextmanager
@@ -104,7 +104,10 @@ def rehearse(
     rng, collection = np.random.default_rng(seed), study.settings.collection
     with rehearsal_store(study, seed) as store:
         strata, minutes = _sessions(store, observers, rng)
-        sizes = Counter(study.items[number].stratum for number in study.by_role["main"])
+        sizes = Counter(
+            study.items[number].stratum
+            for number in {*study.by_role["main"]} - study.withdrawn_items()
+        )
 
         def needed_for(judgments: int) -> int:
             each = (math.ceil(round(judgments * sizes[key] / n, 6)) for key, n in strata.items())

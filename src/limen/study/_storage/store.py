@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from limen.study._design.invitations import invited_as, read_invitations
 from limen.study._design.plan import Trial, plan_session
-from limen.study._design.policy import FixedPlan, Outcome, Policy
+from limen.study._design.policy import FixedPlan, Policy, TrialOutcome
 from limen.study._design.recruiters import needs_id
 from limen.study._design.staircases import Staircases
 from limen.study._design.study import Study
@@ -83,9 +83,11 @@ class Store:
         design_id: int,
         *,
         seed: int | None = None,
+        admits_anyone: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.database, self.study, self.design_id, self.clock = database, study, design_id, clock
+        self._admits_anyone = admits_anyone
         self._seeds = random.SystemRandom() if seed is None else random.Random(seed)
         insert = database.insert_newest(trials, "revision")
         self._insert_trials = insert.execution_options(preserve_rowcount=True)
@@ -104,7 +106,7 @@ class Store:
 
     def _identify(self, token: str, recruiter_id: str | None) -> str | None:
         """Where people are invited, their link says who they are."""
-        if not (invitations := read_invitations(self.study.folder)):
+        if self._admits_anyone or not (invitations := read_invitations(self.study.folder)):
             return recruiter_id
         if (name := invited_as(invitations, token)) is None:
             raise Refusal("This study is by invitation. Open the whole link that you were sent.")
@@ -262,7 +264,7 @@ class Store:
         shown_ms = 1000.0 * trials.c.frames_shown / trials.c.refresh_hz
         query = sa.select(trials.c.trial, trials.c.correct, trials.c.timing_ok, shown_ms)
         rows = connection.execute(query.where(trials.c.session_id == number))
-        outcomes = {row.trial: Outcome(*row[1:]) for row in rows}
+        outcomes = {row.trial: TrialOutcome(*row[1:]) for row in rows}
         step = self.policy.advance(session.plan, outcomes, self._new_rng())
         if step.trials:
             filled = sa.update(plans).where(plans.c.session_id == number)
