@@ -12,10 +12,10 @@ from limen.faces._reading import FaceReader, Reading
 from limen.io import conform
 
 _AROUND_POSE = 1.6
-# In the landmark network's logits: a face that is surely upright, and what a picture must gain
-# for it to be turned.
-_SURELY_UPRIGHT, _WORTH_TURNING = 15.0, 5.0
-_TURNING_EVERY_S = 2.0  # While no face is seen.
+# In the landmark network's logits: a face that is surely upright, and the least for which a picture
+# is turned, if it shows a face as it is, or none. A face on its side can get 18.
+_SURELY_UPRIGHT, _WORTH_TURNING, _WORTH_TURNING_IF_NONE = 21.0, 10.0, 5.0
+_TURNING_EVERY_S = 2.0  # While no face is followed.
 
 
 def whole_picture(shape: tuple[int, ...]) -> Poses:
@@ -47,22 +47,25 @@ class UprightSearch(FinderSearch):
     """Finds faces to read, in pictures that may lie on their side or upside down."""
 
     waiting_s = 0.2
-    _turns, _turned_s = 0, -np.inf
+    _turns, _turned_s, _is_settled = 0, -np.inf, False
 
     def poses(self, picture: Pixels, time_s: float = 0.0, following: bool = False) -> Poses:
         poses = self._found(picture, self._turns)
-        is_due = len(poses) or time_s - self._turned_s >= _TURNING_EVERY_S
+        is_new = len(poses) and not self._is_settled
+        is_due = is_new or time_s - self._turned_s >= _TURNING_EVERY_S
         if following or self._finder is None or not is_due:
             return poses
         if not len(poses):
             poses = self._found_if_tight(picture)
-        self._turned_s, best = time_s, _presence(picture, poses) + _WORTH_TURNING
+        self._turned_s, best = time_s, _presence(picture, poses)
+        least = _WORTH_TURNING if len(poses) else _WORTH_TURNING_IF_NONE
         for turns in (self._turns + np.array([2, 1, 3])) % 4:
-            if best >= _SURELY_UPRIGHT + _WORTH_TURNING:
+            if best >= _SURELY_UPRIGHT:
                 break
             others = self._found(picture, turns)
-            if (presence := _presence(picture, others)) > max(best, _WORTH_TURNING):
+            if (presence := _presence(picture, others)) > max(best, least):
                 poses, best, self._turns = others, presence, int(turns)
+        self._is_settled |= best > _WORTH_TURNING
         return poses
 
     def follower(self) -> "Follower":
