@@ -109,6 +109,6 @@ def test_a_matcher_that_is_told_whose_files_are_whose_is_a_threat_of_its_own(rel
     }
     page = BeautifulSoup(render_summary(report | {"verdict": "leak"}), "html.parser")
     one_file, linked = (row.text for row in page.select(".threats > div")[:2])
-    assert re.match("Only testedSomeone with one file.* right 14 times", one_file)
-    assert re.match("Not hiddenSomeone who also knows.* right 88 times", linked)
+    assert re.match("Only testedCan someone with one file.* right 14 times", one_file)
+    assert re.match("Not hiddenCan they tell who.* right 88 times", linked)
     assert "told which files show the same person" in page.select_one(".verdict").text

@@ -45,12 +45,12 @@ def test_eight_people_pass_by_counting_and_the_summary_gives_each_threat(
             "main :is(p, li, dd)", "all => all.map(e => parseFloat(getComputedStyle(e).fontSize))"
         )
         text = page.inner_text("main")
-    assert rows[0].startswith("Guaranteed Someone with one file")
+    assert rows[0].startswith("Guaranteed Can someone with one file")
     assert "more than 25 times in 100" in rows[0]
-    assert rows[1].startswith("Only tested A file looks like one")
+    assert rows[1].startswith("Only tested Does a file look like one")
     assert f"right {100 * found.sharing.linked.value:.0f} times" in rows[2]
     assert "The verdict does not cover this" in rows[2]
-    assert rows[3].startswith("Not hidden Someone learns that a person took part")
+    assert rows[3].startswith("Not hidden Can someone learn that a person took part")
     assert min(sizes) >= 10 * 96 / 72
     assert not [term for term in ("AUC", "atcher", "line-up", "bootstrap", "--") if term in text]
 

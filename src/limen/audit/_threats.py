@@ -20,9 +20,9 @@ _STANDINGS: dict[str, Standing] = {
     "leak": "not hidden",
     "inconclusive": "not settled",
 }
-_NAMING = "Someone with one file, and other photos of the people, tells whose it is"
-_LINKED = "Someone who also knows which files show the same person tells who that is"
-_ORIGINAL = "Someone who holds the original finds the file that was made from it"
+_NAMING = "Can someone with one file, and other photos of the people, tell whose it is?"
+_LINKED = "Can they tell who someone is if they also know which files show that person?"
+_ORIGINAL = "Can someone who holds an original find the file that was made from it?"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ def threats(report: Mapping[str, Any]) -> list[Threat]:
     listed, hides_identity = [], False
     for name, found in report["hide"].items():
         if found["metric"] == "auc":
-            standing, what = _STANDINGS[found["verdict"]], f"Someone with the files tells '{name}'"
+            standing, what = (
+                _STANDINGS[found["verdict"]],
+                f"Can someone with the files tell '{name}'?",
+            )
             listed.append(Threat(what, standing, finding_sentence(name, found)))
         else:
             hides_identity = True
@@ -87,6 +90,8 @@ def _to_shared(name: str, found: Found) -> Iterator[Threat]:
     if found["verdict"] != "pass":
         yield Threat(_NAMING, _STANDINGS[found["verdict"]], finding_sentence(name, found))
     elif found["cause"] == "counting":
+        if found["filtered"] is not None:
+            tried = f"The best program that was tried managed {in_100(found['filtered'])}."
         yield Threat(_NAMING, "guaranteed", f"{_counted(sharing)} {tried}")
     else:
         yield Threat(_NAMING, "only tested", f"{tried} {_counted(sharing)}")
@@ -98,8 +103,8 @@ def _to_shared(name: str, found: Found) -> Iterator[Threat]:
             f"{likeness['n_alike']:,} of the {likeness['n_files']:,} files that were set beside "
             "their originals looked more like one of those people than like all of them.",
         )
-    yield Threat("A file looks like one of the people who share it", *alike)
-    links = "The private key tells that, and so does seeing which files go when someone withdraws."
+    yield Threat("Does a file look like one of the people who share it?", *alike)
+    links = "Such links are in the private key, and show when a person withdraws and files go."
     if sharing["linked"]["value"] is None:
         yield Threat(_LINKED, "not tested", f"Sharing a file does not prevent it. {links}")
     else:
@@ -107,13 +112,13 @@ def _to_shared(name: str, found: Found) -> Iterator[Threat]:
         yield Threat(_LINKED, _standing(sharing["linked"], found), said)
     everyone = any(batch["most"] == batch["n_people"] for batch in sharing["batches"])
     yield Threat(
-        "Someone learns that a person took part, or what the people in a file did",
+        "Can someone learn that a person took part, or what the people in a file did?",
         "not hidden",
         "A file shows what all who share it did, and someone with the originals may tell who they "
         "are." + (" Some files hold everyone who was recorded together." if everyone else ""),
     )
     yield Threat(
-        "Someone finds a trace of a person in the files that they do not share",
+        "Is there a trace of a person in the files that they do not share?",
         "not tested",
         "If the drawing was learned from everyone's faces, each person has a faint influence on "
         "all files. It stays in files that were made before they withdrew.",
@@ -124,7 +129,7 @@ def _counted(sharing: Mapping[str, Any]) -> str:
     """Say what follows from the number of people in a file alone."""
     batches = sharing["batches"]
     worst = max(batch["bound"] for batch in batches)
-    said = f"Each file is made from {people_in(sharing)} alike, so no method can be right more than"
+    said = f"Each file is made equally from {people_in(sharing)}, so no method is right more than"
     if len(batches) == 1:
         return f"{said} {in_100(worst)} times in 100, on average over the faces."
     return (
@@ -135,7 +140,7 @@ def _counted(sharing: Mapping[str, Any]) -> str:
 
 
 def _by_people(people: Mapping[str, Any] | None) -> Threat:
-    what = "A person who looks at the files sees what they should hide"
+    what = "Can a person who looks at the files see what is meant to be hidden?"
     if people is None:
         return Threat(what, "not tested", "No test with human observers has been made.")
     said = {

@@ -48,8 +48,8 @@ _CAUSES = {
     ),
     "one class": "a program could tell {what} where it is '{leaking_class}'",
     "counting": (
-        "each file is made from {members} alike, so nobody can tell whose it is more than {bound} "
-        "times in 100, and the limit is {limit}"
+        "each file is made equally from {members}, so nobody can tell whose it is more than "
+        "{bound} times in 100, and the limit is {limit}"
     ),
     "likeness": "some files look like the own face of one of the people who share them",
     "unread": "too few of the files could be set beside their originals to test their likeness",

@@ -147,9 +147,14 @@ def with_left_faces(
     shares = pd.DataFrame({"released": released, "faces": released.add(others, fill_value=0)})
     shares = shares.fillna(0).astype(int).drop("", errors="ignore").sort_index()
     shares = shares.loc[(shares["released"] / shares["faces"]).sort_values(kind="stable").index]
-    # A file's own error begins with its path.
-    causes = left["cause"].astype(str).str.rpartition(": ")[2] if len(left) else left["cause"]
-    causes = causes.map(lambda cause: cause.rstrip("."))
+    causes = pd.Series(
+        [
+            cause.removeprefix(f"{sources.path(image)}: ").rstrip(".")
+            for image, cause in zip(left["image"], left["cause"], strict=True)
+        ],
+        left.index,
+        dtype=object,
+    )
     examples = [
         Example(face, None, f"Left out: {cause}")
         for cause in causes.value_counts().index[: 4 if originals else 0]

@@ -22,6 +22,7 @@ def audit_avatars(batch: Batch, released: Released) -> tuple[Audit, Context]:
     tracks = partial(_tracks, replace(sources, reads=True), batch.jobs)
     files = SharedFiles(key, sources, released.labelled, tracks, batch.private / "audited")
     audit, context = audit_release(files, batch.settings, batch.jobs, batch.grouping)
+    context = replace(context, method="avatar")
     new = key[key["batch"] == key["batch"].max()]
     originals = batch.settings.originals
     return audit, with_left_faces(context, new, released.left_out, sources, originals=originals)
