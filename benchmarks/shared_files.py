@@ -18,6 +18,7 @@ from _common import DATA, report
 
 from limen import workflows
 from limen.detect import choose_finder
+from limen.errors import InputError
 from limen.faces import cut_face
 from limen.io import read_image, write_image
 
@@ -34,7 +35,7 @@ SETS = {
 }
 
 
-def protected(name, work, people=None, **options):
+def protected(name, work, people=None):
     """Copy a set's people into a subfolder each, and protect them with no label."""
     folder, labels, count, usual = SETS[name]
     table = pd.read_csv(DATA / labels, dtype=str)
@@ -43,7 +44,7 @@ def protected(name, work, people=None, **options):
         copy = work / "in" / person / Path(image).name
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(DATA / folder / image, copy)
-    return workflows.protect(work / "in", out=work / "out", force=True, **usual, **options)
+    return workflows.protect(work / "in", out=work / "out", force=True, **usual)
 
 
 def verdicts(work, names):
@@ -102,8 +103,14 @@ def likeness(work, runs):
     for run in range(runs):
         name, folder = ("london", "yale", "lfw")[run % 3], work / f"lab {run}"
         everyone = pd.read_csv(DATA / SETS[name][1], dtype=str)["person"].unique()
-        result = protected(name, folder, rng.choice(everyone, rng.integers(4, 11), replace=False))
+        people = rng.choice(everyone, rng.integers(4, 11), replace=False)
+        try:
+            result = protected(name, folder, people)
+        except InputError as error:
+            print(f"{len(people)} people of {name}: {error}")
+            continue
         leaks.setdefault("sound releases", []).append(result.audit.verdict == "leak")
+        print(f"{len(people)} people of {name}: {result.audit.verdict}", flush=True)
         key = pd.read_csv(folder / "out/key.csv", dtype=str)
         sent = key.sample(frac=1, random_state=run).drop_duplicates("released")
         shutil.copytree(result.images, folder / "files", dirs_exist_ok=True)
