@@ -21,6 +21,7 @@ from ._pages import pictures_in as pictures_in
 from ._pages import render_pictures as render_pictures
 from ._pages import render_report as render_report
 from ._pages import render_summary as render_summary
+from ._pages import save_trade_off as save_trade_off
 from ._people import PeopleFinding as PeopleFinding
 from ._people import Plan as Plan
 from ._people import judge_people as judge_people

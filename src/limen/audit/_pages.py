@@ -4,15 +4,19 @@ Only the report's pictures are not in that file. They are carried over from the 
 """
 
 import base64
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from bs4 import BeautifulSoup
 
 from limen.audit import _wording
 from limen.audit._report import Clip, Context, Report
 from limen.audit._threats import threats
-from limen.report import PALETTE, image_uri, new_figure, plot_html, render_page
+from limen.report import PALETTE, image_uri, new_figure, plot_html, render_page, save_figure
+
+_TRADE_OFF = "Kept and hidden labels against the filter's setting"
 
 
 def render_report(report: Report, pictures: str) -> str:
@@ -23,7 +27,7 @@ def render_report(report: Report, pictures: str) -> str:
         pictures=pictures,
         shows_originals='alt="Original"' in pictures or "data-original" in pictures,
         plainly=_plainly,
-        curve_plot=_curve_plot(report) if report["trade_off"] else None,
+        curve_plot=plot_html(_trade_off(report), _TRADE_OFF) if report["trade_off"] else None,
     )
 
 
@@ -67,7 +71,21 @@ def _plainly(matcher: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _curve_plot(report: Report) -> str:
+def save_trade_off(folder: Path, report: Report) -> None:
+    """Save the report's figure, if it has one, with its table."""
+    rows = [
+        (number, setting, side, name, score["value"], *score["interval"])
+        for number, curve in enumerate(report["trade_off"] or (), start=1)
+        for setting, point in curve.items()
+        for side in ("keep", "hide")
+        for name, score in point[side].items()
+    ]
+    if rows:
+        columns = ["curve", "setting", "side", "label", "value", "low", "high"]
+        save_figure(folder, "trade_off", _trade_off(report), pd.DataFrame(rows, columns=columns))
+
+
+def _trade_off(report: Report) -> Any:
     panels = [(side, name) for side in ("keep", "hide") for name in report[side]]
     rows = -(-len(panels) // 2)
     figure, grid = new_figure(rows, 2, size=(9, 3.3 * rows), squeeze=False)
@@ -95,4 +113,4 @@ def _curve_plot(report: Report) -> str:
         axes.legend(fontsize=9)
     for unused in grid.flat[len(panels) :]:
         unused.remove()
-    return plot_html(figure, "Kept and hidden labels against the filter's setting")
+    return figure

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from limen.detect._curve_files import PublishedCurve
 from limen.detect._scoring import RocCurve
-from limen.report import PALETTE, figure_uri, new_figure, render_page
+from limen.report import PALETTE, new_figure, render_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +39,7 @@ def curves_figure(
             is_ours = index < len(ours)
             (legend[name],) = panel.plot(
                 *(false[order], rates[order]),
+                label=name.strip(),
                 drawstyle="steps-post",
                 color=PALETTE[index % len(PALETTE)],
                 linestyle="-" if is_ours else _DASHES[index % len(_DASHES)],
@@ -55,9 +57,19 @@ def curves_figure(
     return figure
 
 
+def lines_table(figure: "Figure") -> pd.DataFrame:
+    """Return the points of each line that `curves_figure` drew."""
+    return pd.concat(
+        pd.DataFrame(line.get_xydata(), columns=["false_positives", "rate"]).assign(
+            kind=panel.get_title().lower(), detector=line.get_label()
+        )
+        for panel in figure.axes
+        for line in panel.lines
+    )
+
+
 def score_page(
-    summary: Mapping[str, Any], figure: "Figure", pictures: Mapping[str, Sequence[str | None]]
+    summary: Mapping[str, Any], plot: str, pictures: Mapping[str, Sequence[str | None]]
 ) -> str:
     """Render the report. `pictures` holds a data URI or None for each miss and false alarm."""
-    plot = figure_uri(figure)
     return render_page("limen.detect", "score.html", **summary, plot=plot, pictures=pictures)

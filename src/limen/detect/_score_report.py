@@ -11,7 +11,7 @@ from PIL import Image
 from limen.detect._curve_files import PublishedCurve, write_curves
 from limen.detect._drawing import close_up
 from limen.detect._face_files import Paired, locate_photos
-from limen.detect._page import curves_figure, score_page
+from limen.detect._page import curves_figure, lines_table, score_page
 from limen.detect._regions import Regions
 from limen.detect._scoring import (
     ImageScore,
@@ -24,7 +24,7 @@ from limen.detect._scoring import (
 from limen.errors import InputError
 from limen.io import PathLike, read_image
 from limen.parallel import progress
-from limen.report import image_uri, write_report
+from limen.report import image_uri, save_figure, write_report
 from limen.stats import percentile_interval
 
 FDDB_IMAGES = 2845
@@ -93,7 +93,8 @@ def write_scores(
     }
     reach = max(1, limits[-1])
     figure = curves_figure({"These detections": curve}, others, reach=reach, share=share)
-    write_report(out, score_page(summary, figure, pictures), summary)
+    plot = save_figure(out, "curves", figure, lines_table(figure))
+    write_report(out, score_page(summary, plot, pictures), summary)
     return curve, summary
 
 

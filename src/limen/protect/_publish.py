@@ -47,8 +47,9 @@ from limen.protect._report_file import SUMMARY, read_report, save_report, with_e
 from limen.protect._request import Request
 from limen.protect._seal import combined_hash
 from limen.protect._who import WHO_PAGE, WHO_TABLE
+from limen.report import FIGURES
 
-REPORTS = ("report.html", "report.json", SUMMARY, AUDIT)
+REPORTS = ("report.html", "report.json", FIGURES, SUMMARY, AUDIT)
 # All else that is about a project's files, and so must not outlast them.
 RESULTS = ("release", "withheld", WITHHELD_AUDIT, FILTER, MAPPED, "controls.csv", *REPORTS)
 

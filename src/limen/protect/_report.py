@@ -19,6 +19,7 @@ from limen.audit import (
     render_pictures,
     render_report,
     report_of,
+    save_trade_off,
     view_of_images,
 )
 from limen.errors import InputError
@@ -124,4 +125,5 @@ def write_audit(folder: Path, audit: Audit, context: Context) -> None:
         context = replace(context, baselines={**ours, **context.baselines})
     report = report_of(audit, context)
     write_report(folder, render_report(report, render_pictures(context).strip()), report)
+    save_trade_off(folder, report)
     write_left_out(folder, context.left_out)
