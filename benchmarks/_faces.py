@@ -8,7 +8,7 @@ import numpy as np
 from _common import DATA
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from limen.classify._training_set import CostOptions
+from limen.classify import CostOptions
 from limen.detect import CascadeProposer, Detections, FirstStage
 from limen.detect._examples import find_background
 from limen.detect._photo import Photo

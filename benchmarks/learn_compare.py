@@ -59,6 +59,7 @@ def defaults(folder):
         result = compare(
             DATA / data / "images",
             labels=DATA / data / "labels.csv",
+            features="sift",
             out=out,
             jobs=1,
             force=True,

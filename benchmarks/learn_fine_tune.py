@@ -20,7 +20,7 @@ from limen.learn import draw_splits, judge_predictions, vote_loss, vote_weights
 from limen.trials import majority
 
 NETWORK, SIDE, EPOCHS, BATCH = "hf-hub:timm/resnet18.a1_in1k", 64, 6, 50
-RATES, SPLITS, TRAINED = (2e-3, 6e-3), 6, 1000
+RATES, SPLITS, TRAINED = (2e-3, 6e-3), 4, 1000
 
 
 def fine_tuned(pixels, votes, rate, seed):

@@ -98,7 +98,7 @@ def people(out):
     for fold in range(5):
         known, model, scores = out / "known.csv", out / "model.limen", out / "scores.csv"
         labels[folds != fold].to_csv(known, index=False)
-        train(root / "images", labels=known, method="hinge", out=model, force=True)
+        train(root / "images", labels=known, method="hinge", features="sift", out=model, force=True)
         predict(model, root / "images", out=scores, force=True)
         scored = pd.read_csv(scores)
         held_out.append(scored[scored["image"].isin(labels["image"][folds == fold])])
