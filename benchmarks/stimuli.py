@@ -105,6 +105,7 @@ def people(out):
     pd.concat(held_out).to_csv(scores, index=False)
     models = {"sift-svm": scores, "viola-jones": "viola-jones", "detector": "cascade"}
     models |= {"yunet": "yunet", "dinov2": "facebook/dinov2-small"}
+    models["siglip"] = "google/siglip-base-patch16-224"
     trials = root / "trials.csv"
     _print(observe(root / "images", trials=trials, models=models, out=out / "people", force=True))
 

@@ -1,5 +1,7 @@
 """`train`, `predict` and `compare`: their defaults, their classes, and data in memory."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score
 from limen import workflows
 from limen.classify import load_model
 from limen.errors import InputError
+from limen.io import write_clip
 from limen.learn import SoftLabelClassifier, draw_splits, judge_predictions, tuning_folds
 
 RNG = np.random.default_rng(0)
@@ -172,3 +175,25 @@ def test_as_many_more_images_as_cannot_tell_asks_for_do_tell():
         for more in (first.more_images // 6, first.more_images)
     ]
     assert told[0] < 0.5 <= told[1]
+
+
+def test_train_on_label_maps_table_uses_every_video(limen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("videos").mkdir()
+    rows = []
+    for person in range(9):
+        with write_clip(f"videos/{person}.mp4") as clip:
+            for frame in range(8):
+                clip.add(
+                    np.full((16, 16), 60 + frame // 2 % 2 * 99 + person, np.uint8), frame / 2, 0.5
+                )
+        for second in range(4):
+            blend = f"{second}{(person + second) % 3}.mp4"
+            rows.append((f"{person}.mp4", second, second + 1, person, blend, 3, 0.8, second % 2))
+    columns = ["image", "start_s", "end_s", "person", "released", "shared_by", "fit", "label"]
+    pd.DataFrame(rows, columns=columns).assign(face=1).to_csv("mapped.csv", index=False)
+    said = limen("train videos --labels mapped.csv --features pixels --size 4 --c 8 --out m")
+    assert "on 36 clips" in said
+    assert "9 files read, 9 used, 0 set aside" in said
+    assert "36 rows read, 36 used, 0 set aside" in said
+    assert "a blend of about 3 faces" in said
