@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import tempfile
 import uuid
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -96,11 +95,6 @@ def networks(models_folder):
     if not all((models_folder / each.file).is_file() for each in NETWORKS.values()):
         pytest.skip(NO_NETWORKS)
     return models_folder
-
-
-@pytest.fixture(scope="session")
-def with_networks(networks):
-    return lambda: nullcontext(networks)
 
 
 @pytest.fixture

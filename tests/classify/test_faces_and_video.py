@@ -34,7 +34,7 @@ def film(path, person, states):
 
 
 @pytest.fixture(scope="module")
-def trained(with_networks, tmp_path_factory):
+def trained(networks, tmp_path_factory):
     """Two videos of each person, labels for each second, and a model of them."""
     folder, rows = tmp_path_factory.mktemp("clips"), []
     for person, take in np.ndindex(PEOPLE, 2):
@@ -44,10 +44,9 @@ def trained(with_networks, tmp_path_factory):
     table = pd.DataFrame(rows, columns=["image", "start_s", "end_s", "person", "label"])
     table.to_csv(folder / "clips.csv", index=False)
     film(folder / "new" / "drive.mp4", 99, ["dozes", "blinks", "gone", "dozes", "open", "open"])
-    with with_networks():
-        options = {"features": "controls", "find_faces": True, "cache": folder / "cache", "jobs": 1}
-        labels, out = folder / "clips.csv", folder / "model.limen"
-        workflows.train(folder / "videos", labels=labels, out=out, **options)
+    options = {"features": "controls", "find_faces": True, "cache": folder / "cache", "jobs": 1}
+    labels, out = folder / "clips.csv", folder / "model.limen"
+    workflows.train(folder / "videos", labels=labels, out=out, **options)
     return folder
 
 

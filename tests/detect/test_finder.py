@@ -19,9 +19,8 @@ from limen.weights import NETWORKS
 
 
 @pytest.fixture(scope="module")
-def finder(with_networks):
-    with with_networks():
-        return choose_finder("yunet")
+def finder(networks):
+    return choose_finder("yunet")
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +107,7 @@ def test_the_eyes_lie_where_dlib_finds_them(finder, shared_data):
         assert np.degrees(ours[3] - theirs[3]) == pytest.approx(0, abs=3)
 
 
-def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tmp_path, request):
+def test_a_saved_filter_keeps_its_finder(drawn_faces, networks, run_cli, tmp_path, request):
     names = list_images(drawn_faces / "images")[:24]
     for name in names:
         write_image(tmp_path / "in" / name, np.pad(read_image(drawn_faces / "images" / name), 16))
@@ -122,12 +121,11 @@ def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tm
             "apply", saved, photo, *options, "--force", "--out", tmp_path / "more"
         ).output
 
-    with with_networks():
-        options = "--method", "blur", "--sigma", 8, "--find-faces", "--jobs", 1
-        fitted = run_cli("protect", tmp_path / "in", *task, *options, "--out", saved.parent)
-        assert "found by the yunet finder" in fitted.output
-        assert "found by the yunet finder" in apply("--find-faces")
-        assert "protect again with --finder cascade" in apply("--finder", "cascade")
+    options = "--method", "blur", "--sigma", 8, "--find-faces", "--jobs", 1
+    fitted = run_cli("protect", tmp_path / "in", *task, *options, "--out", saved.parent)
+    assert "found by the yunet finder" in fitted.output
+    assert "found by the yunet finder" in apply("--find-faces")
+    assert "protect again with --finder cascade" in apply("--finder", "cascade")
     meta = json.loads(zipfile.ZipFile(saved).read("limen.json"))["meta"]
     assert (meta["finder"], meta["finder_sha256"]) == ("yunet", NETWORKS["yunet"].sha256)
     request.getfixturevalue("no_networks")
@@ -135,5 +133,4 @@ def test_a_saved_filter_keeps_its_finder(drawn_faces, with_networks, run_cli, tm
     (tmp_path / "boxes.csv").write_text(f"image,x,y,w,h\n{names[0]},16,16,48,48\n")
     assert "1 filtered files" in apply("--faces", tmp_path / "boxes.csv")
     save_filter(saved, replace(load_filter(saved), finder="cascade"))
-    with with_networks():
-        assert "found by the cascade finder" in apply("--find-faces")
+    assert "found by the cascade finder" in apply("--find-faces")

@@ -165,6 +165,11 @@ def test_the_real_files_are_the_known_ones(networks):
     assert models_folder() == networks
 
 
+def test_the_networks_of_old_files_are_got_only_by_name(networks):
+    assert list(workflows.get_models().files) == ["yunet", "face-landmarker"]
+    assert list(workflows.get_models("iris").files) == ["iris"]
+
+
 def test_an_empty_folder_holds_no_networks(no_networks):
     assert not workflows.list_models().files
     with pytest.raises(InputError, match="LIMEN_OFFLINE"):

@@ -34,7 +34,8 @@ def list_() -> None:
 @models.command()
 def get(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME...]", help="All of them by default.")
+        list[str] | None,
+        typer.Argument(metavar="[NAME...]", help="By default, all that new work needs."),
     ] = None,
 ) -> None:
     """Download networks from their makers, and check their hashes.

@@ -60,14 +60,15 @@ def get_models(names: Iterable[str] | str = ()) -> ModelsResult:
     Parameters
     ----------
     names : str or iterable of str
-        Names from `list_models`; all of them by default.
+        Names from `list_models`; by default all but those that only files of Limen 0.1 need.
 
     Returns
     -------
     ModelsResult
         Those networks and their `files`, whose hashes have been checked.
     """
-    asked = [names] if isinstance(names, str) else list(names) or list(NETWORKS)
+    asked = [names] if isinstance(names, str) else list(names)
+    asked = asked or [name for name, network in NETWORKS.items() if not network.stored_only]
     networks = [network_named(name) for name in dict.fromkeys(asked)]
     for network in networks:
         model_path(network.name)
