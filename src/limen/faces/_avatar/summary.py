@@ -16,7 +16,6 @@ _LEARNED_TOLERANCE = 3.3
 _PARTS = (np.r_[LIDS, GAZE], np.r_[BROWS], np.r_[MOUTH], np.r_[HEAD])
 _LONGEST_GAP = 0.25  # The share of a clip in which a part may be unread, and the rest still count.
 _SMOOTHING_S = 0.05
-_MOST_BLINKS = 6
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def summary_of(course: Course) -> Floats:
         0.4 * (moved.max(axis=0) - usual[LIDS.stop :]),
         0.4 * (moved.min(axis=0) - usual[LIDS.stop :]),
         0.5 * (moved[middle:].mean(axis=0) - moved[: max(1, middle)].mean(axis=0)),
-        20 * min(len(marks), _MOST_BLINKS),
+        20 * len(marks),
         6 * (marks[:, 2] - marks[:, 0]).max(initial=0) / course.rate,
         2 * codes[[0, -1], LIDS].mean(axis=1) * course.shows_blinks,
         3 * np.log(course.length_s),

@@ -20,6 +20,7 @@ from limen.faces._states import GAZE, HEAD, LIDS, MOUTH_OPEN
 
 _ROUNDS = 3
 _FASTEST = 30.0  # Frames a second.
+_LONGEST_WARPED = 2000  # Frames. The cost is quadratic, and such clips have little in common.
 _WARPING_COST = 0.3  # Of holding one clip still for a frame, as a squared distance.
 # The drawing gives the other moves their strength back.
 _RESTORED, _MOST_GAIN = np.r_[GAZE, MOUTH_OPEN, HEAD], 1.6
@@ -69,6 +70,8 @@ def _by_blinks(members: Sequence[Course], count: int) -> Floats:
 def _warped(members: Sequence[Course], places: Floats, rate: float) -> Floats:
     """Refine the places between blinks, where the other moves decide."""
     frames = np.arange(places.shape[1])
+    if len(frames) > _LONGEST_WARPED:
+        return places
     start = np.nan_to_num(_read_off(members, places)[..., :N_STATES]) * WEIGHTS
     blinking = members[0].shows_blinks & (start[..., LIDS].mean(axis=(0, 2)) > 0.3 * WEIGHTS[0])
     start -= start.mean(axis=1, keepdims=True)
