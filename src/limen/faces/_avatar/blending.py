@@ -49,7 +49,7 @@ def plan_blends(stretches: Sequence[Stretch], code: Code, k: int) -> Blends:
     if k == 1:
         return Blends([Blend(np.array([n]), np.ones(1)) for n in range(len(stretches))], [], [])
     people = np.unique([stretch.person for stretch in stretches], return_inverse=True)[1]
-    kinds: dict[tuple[bool, ...], dict[int, Floats]] = {}
+    kinds: dict[tuple[int, ...], dict[int, Floats]] = {}
     for index, stretch in enumerate(stretches):
         course = course_of(stretch, code, k)
         kinds.setdefault(course.kind, {})[index] = summary_of(course)

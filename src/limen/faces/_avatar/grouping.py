@@ -17,7 +17,7 @@ Group = NDArray[np.intp]
 
 _BLOCK = 1500  # Faces that are grouped among themselves. The cost of a block is quadratic.
 _SWAPS = 8  # Rounds of swapping, for each member of a group.
-_NEVER = 1e9
+_NEVER, _DUE_WITHIN = 1e9, 1.6
 
 
 def group_faces(rows: Floats, people: Group, tolerances: Floats, k: int) -> list[Group]:
@@ -50,6 +50,12 @@ def _blocks(rows: Floats, indices: Group) -> Iterator[Group]:
     widest = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     for half in np.array_split(indices[np.argsort(centred @ widest, kind="stable")], 2):
         yield from _blocks(rows, half)
+
+
+def _most_groups(counts: Group, k: int) -> int:
+    """Return how many groups of k different people can be made of so many faces of each."""
+    without_largest = counts.sum() - np.r_[0, np.sort(counts)[::-1][: k - 1].cumsum()]
+    return int((without_largest // (k - np.arange(len(without_largest)))).min())
 
 
 class _Block:
@@ -90,7 +96,12 @@ class _Block:
         while len(np.unique(self.people[pool])) >= self.k:
             rows = self.rows[pool]
             farthest = rows[np.square(rows - rows.mean(axis=0)).sum(axis=1).argmax()]
-            nearest = self._nearest_people(pool, np.square(rows - farthest).sum(axis=1))
+            # Someone with a face for every group that is still to come must not miss this one.
+            counts = np.bincount(self.people[pool])
+            is_due = counts[self.people[pool]] >= _most_groups(counts, self.k)
+            is_due &= (np.abs(rows - farthest) < _DUE_WITHIN * self.tolerances).all(axis=1)
+            distances = np.square(rows - farthest).sum(axis=1)
+            nearest = self._nearest_people(pool, np.where(is_due, 0.25, 1) * distances)
             groups.append(pool[nearest])
             pool = np.delete(pool, nearest)
         return np.array(groups, dtype=np.intp)

@@ -11,8 +11,20 @@ from limen.faces._avatar.code import N_LEARNED, N_STATES, WEIGHTS, interpolated
 from limen.faces._states import BROWS, GAZE, HEAD, LIDS, MOUTH, SMILE
 
 # How far a file's state may be from that of a face which it is said to show.
-_TOLERANCES = np.array([0.4, 0.4, 0.8, 1.3, 0.7, 0.45, 0.35, 0.35, 0.6, 1.2, 15, 13, 16])
-_LEARNED_TOLERANCE = 3.3
+_TOLERANCES = np.array([0.4, 0.4, 0.8, 1.8, 0.7, 0.45, 0.35, 0.35, 0.6, 1.2, 15, 15, 16])
+_LEARNED_TOLERANCE = 4.5
+# For a clip, a weight and a tolerance. How far each state moves, and how it changes from the first
+# half to the second, have theirs as shares of the state's own.
+_REACH, _CHANGE = (0.3, 1.25), (0.4, 1.2)
+_WHOLE = np.array(
+    [
+        (6, 0.4),  # The longest closure, in seconds.
+        (4, 0.3),  # The share of the time that the eyes are shut.
+        (2, 1),  # The lids at the start,
+        (2, 1),  # and at the end.
+        (3, 0.9),  # The log of the length.
+    ]
+)
 _PARTS = (np.r_[LIDS, GAZE], np.r_[BROWS], np.r_[MOUTH], np.r_[HEAD])
 _LONGEST_GAP = 0.25  # The share of a clip in which a part may be unread, and the rest still count.
 _SMOOTHING_S = 0.05
@@ -39,9 +51,10 @@ class Course:
         return self.rate >= BLINK_RATE and not np.isnan(self.codes[:, LIDS]).any()
 
     @property
-    def kind(self) -> tuple[bool, ...]:
-        """Only courses of one kind blend: photos or clips, with blinks or not, and like parts."""
-        return (self.rate > 0, self.shows_blinks, *np.isnan(self.codes[0, :N_STATES]).tolist())
+    def kind(self) -> tuple[int, ...]:
+        """Only courses of one kind blend: photos or clips, with as many blinks, and like parts."""
+        blinks = len(closures(self.codes[:, LIDS])) if self.shows_blinks else -1
+        return (self.rate > 0, blinks, *np.isnan(self.codes[0, :N_STATES]).tolist())
 
 
 def steadied(course: Course, *, bridge: bool) -> Course:
@@ -82,25 +95,25 @@ def summary_of(course: Course) -> Floats:
     usual, moved = np.median(states, axis=0), states[:, LIDS.stop :]
     if not course.shows_blinks:
         usual = states.mean(axis=0)
+    lids = codes[:, LIDS].mean(axis=1) * course.shows_blinks
+    longest_s = (marks[:, 2] - marks[:, 0]).max(initial=0) / course.rate
+    whole = longest_s, (lids > 0.5).mean(), lids[0], lids[-1], np.log(course.length_s)
     return np.r_[
         usual,
         learned,
-        0.4 * (moved.max(axis=0) - usual[LIDS.stop :]),
-        0.4 * (moved.min(axis=0) - usual[LIDS.stop :]),
-        0.5 * (moved[middle:].mean(axis=0) - moved[: max(1, middle)].mean(axis=0)),
-        20 * len(marks),
-        6 * (marks[:, 2] - marks[:, 0]).max(initial=0) / course.rate,
-        2 * codes[[0, -1], LIDS].mean(axis=1) * course.shows_blinks,
-        3 * np.log(course.length_s),
+        _REACH[0] * (moved.max(axis=0) - usual[LIDS.stop :]),
+        _REACH[0] * (moved.min(axis=0) - usual[LIDS.stop :]),
+        _CHANGE[0] * (moved[middle:].mean(axis=0) - moved[: max(1, middle)].mean(axis=0)),
+        _WHOLE[:, 0] * whole,
     ]
 
 
-def tolerances_for(kind: tuple[bool, ...]) -> Floats:
+def tolerances_for(kind: tuple[int, ...]) -> Floats:
     """Return how far each number of a summary may be from its group's mean."""
     states = _TOLERANCES * WEIGHTS
     still = np.r_[states, np.full(N_LEARNED, _LEARNED_TOLERANCE)]
     if not kind[0]:
         return still
     moved = states[LIDS.stop :]
-    # Within half a blink of the mean, every member has the same number.
-    return np.r_[still, 0.5 * moved, 0.5 * moved, 0.6 * moved, 20 * 0.49, 6 * 0.4, 2, 2, 3 * 0.9]
+    reach, change = np.prod(_REACH) * moved, np.prod(_CHANGE) * moved
+    return np.r_[still, reach, reach, change, _WHOLE.prod(axis=1)]
