@@ -9,7 +9,7 @@ from limen.io import staged_file, staged_folder
 HOLD = """
 import sys
 from limen.io import staged_folder
-with staged_folder(sys.argv[1], resume_key="k") as stage:
+with staged_folder(sys.argv[1]) as stage:
     (stage / "half.txt").write_text("done")
     print(flush=True)
     input()
@@ -35,6 +35,6 @@ def test_a_killed_run_gives_up_its_lock_and_is_resumed(tmp_path):
         with pytest.raises(InputError, match="another run"), staged_folder(tmp_path):
             pass
         other.kill()
-    with staged_folder(tmp_path, resume_key="k"):
+    with staged_folder(tmp_path):
         pass
     assert [file.name for file in tmp_path.iterdir()] == ["half.txt"]

@@ -39,14 +39,6 @@ def test_a_failed_run_changes_nothing(tmp_path):
     assert (tmp_path / "old" / "result.txt").read_text() == "first"
 
 
-def test_work_is_resumed_only_under_the_same_key(tmp_path):
-    for key, kept in (("same", True), ("other", False)):
-        with pytest.raises(KeyboardInterrupt):
-            fill(tmp_path / key, "begun", fail=KeyboardInterrupt, resume_key="same")
-        with staged_folder(tmp_path / key, resume_key=key) as stage:
-            assert (stage / "result.txt").exists() == kept
-
-
 def test_inputs_are_never_replaced(tmp_path):
     source = tmp_path / "result.txt"
     source.write_text("input")

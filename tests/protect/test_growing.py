@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -343,3 +344,17 @@ def test_real_people_as_ten_then_nine_then_one(shared_data, tmp_path):
         assert before.items() <= (before := hashes(out / "release")).items()
     assert result.n_waiting >= 1
     assert "p20" not in set(read_table(out / "key.csv")["person"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any name")
+def test_odd_names_are_known_again(tmp_path):
+    photos, out = add_photos(tmp_path / "photos", people(0, 8)), tmp_path / "out"
+    odd = ["=sum", " spaced ", "#1", "007", "NA", "Total", "a;b,c", os.fsdecode(b"caf\xe9")]
+    for plain, name in zip(people(0, 8), odd, strict=True):
+        (photos / plain).rename(photos / name)
+    assert share(photos, out).n_files == 4
+    again = share(photos, out)
+    assert (again.n_files, again.left_out) == (0, {})
+    for name in odd:
+        assert sorted(workflows.withdraw(out, name).images) == [f"{name}/0.png", f"{name}/1.png"]
+    assert not list((out / "release").iterdir())

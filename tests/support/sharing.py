@@ -8,7 +8,15 @@ import numpy as np
 from limen.audit import Audit, Context, counting_bound
 from limen.filters import Blur, SavedFilter
 from limen.io import is_video, read_image, write_clip, write_image
-from limen.protect import AuditSettings, FaceSearch, Output, Presentation, Request, Task, release
+from limen.protect import (
+    AuditSettings,
+    FaceSearch,
+    Output,
+    Presentation,
+    ReleaseRequest,
+    Task,
+    release,
+)
 from limen.protect._method import Delivery, Method
 
 FRAMES, RATE = 10, 10
@@ -76,7 +84,9 @@ def share(images, out, *, force=False, sample=None):
     task, output = Task.of((), "person", "person"), Output(out, force, 1)
     shown = Presentation(window_s=2)
     return release(
-        Request(images, None, task, Means(), shown, FaceSearch(), AuditSettings(), output, sample)
+        ReleaseRequest(
+            images, None, task, Means(), shown, FaceSearch(), AuditSettings(), output, sample
+        )
     )
 
 

@@ -1,6 +1,7 @@
 """Keeping private files private, and other commands' results out of a project of `protect`."""
 
 import os
+import re
 from pathlib import Path
 
 from limen.errors import InputError
@@ -10,6 +11,7 @@ _OWN_FILES = (
     *("key.csv", "secret.txt", "history.json", "filter.limen", "report.html", "report.json"),
     *("left_out.csv", "blanked.csv", "people.csv", "who.csv", "who.html"),
 )
+_HAS_LEFT = re.compile(rb'"kind": "(study|export|proof|labels|withdrawal)"')
 
 
 def make_private(path: Path) -> None:
@@ -42,9 +44,10 @@ def refuse_inside_project(out: Path) -> None:
 
 
 def refuse_replacing_project(entry: Path) -> None:
-    """Refuse to replace a folder that holds a project from which anything has been made."""
+    """Refuse to replace a folder that holds a project whose history must be kept."""
     for folder in (entry, *entry.glob("*/")):
-        if is_project(folder) and (folder / "history.json").exists():
+        history = folder / "history.json"
+        if is_project(folder) and history.exists() and _HAS_LEFT.search(history.read_bytes()):
             raise InputError(
                 f"{folder}: holds a key that labels may depend on. Choose another --out."
             )

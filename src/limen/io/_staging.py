@@ -18,7 +18,6 @@ from limen.io._private import (
 
 _STAGE = ".limen-partial"
 _LOCK = ".limen-lock"
-_RESUME_KEY = ".resume-key"
 
 
 @contextmanager
@@ -28,7 +27,6 @@ def staged_folder(
     force: bool = False,
     inputs: Sequence[PathLike] = (),
     replaces: Sequence[str] = (),
-    resume_key: str | None = None,
     private: bool = False,
 ) -> Iterator[Path]:
     """Yield a hidden folder whose entries move into `out` if the block succeeds.
@@ -43,8 +41,6 @@ def staged_folder(
         Paths that are never replaced, and never have `out` put inside them.
     replaces : sequence of str
         Further entries of `out` that give way, even if the block writes none of that name.
-    resume_key : str, optional
-        Keeps an interrupted run's work for the next run with the same key.
     private : bool
         Whether only their owner may read the results.
 
@@ -72,7 +68,7 @@ def staged_folder(
         with owning(folder):
             if not force and any(not path.name.startswith(".") for path in folder.iterdir()):
                 raise InputError(f"{folder}: not empty. Choose another --out, or add --force.")
-            with _stage(folder / _STAGE, resume_key) as stage:
+            with _stage(folder / _STAGE) as stage:
                 if private:
                     stage.chmod(0o700)
                 yield stage
@@ -127,20 +123,13 @@ def owning(out: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def _stage(stage: Path, resume_key: str | None) -> Iterator[Path]:
-    key = stage / _RESUME_KEY
-    if stage.exists() and not (key.is_file() and key.read_text() == resume_key):
-        shutil.rmtree(stage)
+def _stage(stage: Path) -> Iterator[Path]:
+    shutil.rmtree(stage, ignore_errors=True)  # Of a run that was killed.
+    stage.mkdir()
     try:
-        stage.mkdir(exist_ok=True)
-        if resume_key is not None:
-            key.write_text(resume_key)
         yield stage
-    except BaseException as error:
-        if resume_key is None or isinstance(error, InputError):
-            shutil.rmtree(stage, ignore_errors=True)
-        raise
-    shutil.rmtree(stage)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def _spare_inputs(replaced: Sequence[Path], inputs: Sequence[PathLike]) -> None:

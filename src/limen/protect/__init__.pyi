@@ -39,7 +39,7 @@ from ._records import read_record as read_record
 from ._records import write_record as write_record
 from ._report import AuditResult as AuditResult
 from ._report_file import read_report as read_report
-from ._request import Request as Request
+from ._request import ReleaseRequest as ReleaseRequest
 from ._request import person_column as person_column
 from ._request import request_to_apply as request_to_apply
 from ._search import fold_masks as fold_masks

@@ -15,8 +15,8 @@ from limen.parallel import progress
 from limen.protect._changes import Changes, hide_time
 from limen.protect._earlier import Earlier
 from limen.protect._gate import objection_to_audit, objection_to_filter
-from limen.protect._intake import Intake
 from limen.protect._method import Batch, Delivery, Method, Released
+from limen.protect._preparing import PreparedBatch
 from limen.protect._project import KEY_COLUMNS, LEFT_OUT_COLUMNS, NEVER, RETRIES, WAITS
 from limen.protect._relatives import released_rows
 from limen.protect._seal import Seal
@@ -36,16 +36,18 @@ class Attempt:
     context: Context | None = None
 
 
-def attempt_batch(method: Method, intake: Intake, earlier: Earlier, changes: Changes) -> Attempt:
+def attempt_batch(
+    method: Method, prepared: PreparedBatch, earlier: Earlier, changes: Changes
+) -> Attempt:
     """Deliver and judge a batch: again if an original changes meanwhile, or if the method asks."""
-    batch, changed = intake.batch, list[str]()
+    batch, changed = prepared.batch, list[str]()
     while True:
         try:
-            made = _attempt(method, batch, intake, earlier, changes, changed)
+            made = _attempt(method, batch, prepared, earlier, changes, changed)
         except InputError:
-            if not _changed(batch, intake):
+            if not _changed(batch, prepared):
                 raise
-        if moved := _changed(batch, intake):
+        if moved := _changed(batch, prepared):
             changed += moved
             batch = _without(batch, moved)
         elif made.audit and made.objection and (more := method.fallback(made.delivery, made.audit)):
@@ -54,14 +56,14 @@ def attempt_batch(method: Method, intake: Intake, earlier: Earlier, changes: Cha
             return made
 
 
-def _changed(batch: Batch, intake: Intake) -> list[str]:
+def _changed(batch: Batch, prepared: PreparedBatch) -> list[str]:
     """Name the originals that are not what they were when the run began."""
     if not batch.sources.folder.is_dir():
         raise InputError(
             f"{batch.sources.folder}: this folder is gone. The work so far is kept: bring it "
             "back, and run this again."
         )
-    return [name for name in batch.names if intake.originals[name].has_changed]
+    return [name for name in batch.names if prepared.originals[name].has_changed]
 
 
 def _without(batch: Batch, names: Sequence[str]) -> Batch:
@@ -73,7 +75,7 @@ def _without(batch: Batch, names: Sequence[str]) -> Batch:
 def _attempt(
     method: Method,
     batch: Batch,
-    intake: Intake,
+    prepared: PreparedBatch,
     earlier: Earlier,
     changes: Changes,
     changed: Sequence[str],
@@ -90,7 +92,7 @@ def _attempt(
         for name in changed
     ]
     left = [row | {"next_run": _next_run(row)} for row in map(dict, [*delivery.left_out, *lost])]
-    left += [{"image": name, "cause": cause} for name, cause in intake.refused.items()]
+    left += [{"image": name, "cause": cause} for name, cause in prepared.refused.items()]
     key = _table(delivery.key, [*KEY_COLUMNS, "times"], batch, earlier)
     left_out = _table(left, [*LEFT_OUT_COLUMNS, "waiting"], batch, earlier)
     if key.empty and not earlier:
@@ -110,7 +112,7 @@ def _attempt(
         # These may be the people whom it was fitted on, and they would flatter it.
         return replace(made, objection=objection_to_filter(batch.saved, task, presentation, names))
     new = key.assign(file=[str(folder / name) for name in key["released"]])
-    parts = [part for part in (intake.relatives.key, standing, new) if len(part)]
+    parts = [part for part in (prepared.relatives.key, standing, new) if len(part)]
     whole = pd.concat(parts, ignore_index=True)
     unshown = set(labelled.places["image"]) - set(whole["image"])
     released = Released(batch.sources, whole, labelled.without(list(unshown)), left_out)

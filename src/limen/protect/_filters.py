@@ -178,7 +178,7 @@ class Convolution(_Reconstructed):
         return filters.ConvolutionFilter(random_state=seed)
 
 
-class Leace(Filter):
+class Erasing(Filter):
     name, learns, full_matrix = "leace", True, True
 
     def reader(self, side: int, seed: int) -> ImageTransformer:
@@ -186,7 +186,7 @@ class Leace(Filter):
 
 
 @dataclass(frozen=True)
-class Blur(Filter):
+class Blurring(Filter):
     name = "blur"
     sigma: float | None = None
 
@@ -195,7 +195,7 @@ class Blur(Filter):
 
 
 @dataclass(frozen=True)
-class Mosaic(Filter):
+class Tiling(Filter):
     name = "mosaic"
     blocks: int | None = None
 
@@ -204,7 +204,7 @@ class Mosaic(Filter):
 
 
 @dataclass(frozen=True)
-class Crop(Filter):
+class Cropping(Filter):
     name = "crop"
     box: tuple[float, float, float, float] | None = None
 
@@ -214,7 +214,7 @@ class Crop(Filter):
 
 FILTERS: dict[str, type[Filter]] = {
     kind.name: kind
-    for kind in (Bottleneck, Linear, PixelMask, Convolution, Leace, Blur, Mosaic, Crop)
+    for kind in (Bottleneck, Linear, PixelMask, Convolution, Erasing, Blurring, Tiling, Cropping)
 }
 
 

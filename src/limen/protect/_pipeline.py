@@ -19,8 +19,8 @@ from limen.protect._attempt import Attempt, attempt_batch
 from limen.protect._changes import WORK, Changes, finish_changes
 from limen.protect._earlier import Earlier
 from limen.protect._gate import check_files
-from limen.protect._intake import Intake, take_in
 from limen.protect._method import fingerprint
+from limen.protect._preparing import PreparedBatch, prepare_batch
 from limen.protect._project import (
     AUDIT,
     DRAWN,
@@ -33,7 +33,7 @@ from limen.protect._project import (
 )
 from limen.protect._publish import RESULTS, publish
 from limen.protect._records import HISTORY
-from limen.protect._request import Request
+from limen.protect._request import ReleaseRequest
 from limen.protect._sources import Sources
 from limen.protect._who import WHO_PAGE, WHO_TABLE, write_who
 from limen.report import plain_data
@@ -82,7 +82,7 @@ class ReleaseResult:
     left_out: Mapping[str, str]
 
 
-def release(request: Request) -> ReleaseResult:
+def release(request: ReleaseRequest) -> ReleaseResult:
     """Add what is new among the originals to the project, if the verdict on it all allows."""
     method, folder = request.method, Path(request.output.folder)
     sources, names = method.search(request.search).open(request.images)
@@ -98,16 +98,18 @@ def release(request: Request) -> ReleaseResult:
             family[0].note("batch", folder)
             if request.is_audited:  # Or two batches at once would each be judged without the other.
                 locks.enter_context(family[0].held())
-        intake = take_in(request, earlier, family, sources, names)
+        prepared = prepare_batch(request, earlier, family, sources, names)
         changes = Changes(folder)
-        made = _explained(attempt_batch(method, intake, earlier, changes), intake, request)
-        sources, jobs = intake.batch.sources, request.output.jobs
+        made = _explained(attempt_batch(method, prepared, earlier, changes), prepared, request)
+        sources, jobs = prepared.batch.sources, request.output.jobs
         n_unclear = write_who(folder, changes.stage, sources, made.left_out, jobs)
-        publish(made, request, settings, intake, earlier, changes)
-        return _result(made, intake, earlier, Project(folder), n_unclear)
+        publish(made, request, settings, prepared, earlier, changes)
+        return _result(made, prepared, earlier, Project(folder), n_unclear)
 
 
-def _lasting_settings(request: Request, sources: Sources, names: list[str]) -> dict[str, Any]:
+def _lasting_settings(
+    request: ReleaseRequest, sources: Sources, names: list[str]
+) -> dict[str, Any]:
     """Return, by option, what this run shares with the project's others."""
     settings: dict[str, Any] = {
         "method": request.method.name,
@@ -124,7 +126,7 @@ def _lasting_settings(request: Request, sources: Sources, names: list[str]) -> d
 
 
 @contextmanager
-def _working_in(folder: Path, request: Request) -> Iterator[None]:
+def _working_in(folder: Path, request: ReleaseRequest) -> Iterator[None]:
     """Own the project's folder. Whatever stops the run, what it has read and drawn is kept."""
     inputs = [Path(path) for path in (request.images, request.labels, request.search.table) if path]
     check_output_folder(folder, inputs)
@@ -155,7 +157,7 @@ def _tidy(folder: Path) -> None:
         shutil.rmtree(folder / WORK, ignore_errors=True)
 
 
-def _check_earlier(earlier: Earlier, request: Request) -> None:
+def _check_earlier(earlier: Earlier, request: ReleaseRequest) -> None:
     if not earlier:
         return
     project, saved = earlier.project, earlier.saved()
@@ -168,16 +170,16 @@ def _check_earlier(earlier: Earlier, request: Request) -> None:
     check_files(project)
 
 
-def _explained(made: Attempt, intake: Intake, request: Request) -> Attempt:
+def _explained(made: Attempt, prepared: PreparedBatch, request: ReleaseRequest) -> Attempt:
     """Add to the report what the method cannot know."""
     if made.context is None:
         return made
     cautions = [*made.context.cautions, *request.presentation.cautions(list(made.seal.files))]
-    if intake.missing:
+    if prepared.missing:
         cautions.append(
-            f"Earlier originals that are gone, and so not tested: {len(intake.missing):,}."
+            f"Earlier originals that are gone, and so not tested: {len(prepared.missing):,}."
         )
-    if count := intake.relatives.n_untested:
+    if count := prepared.relatives.n_untested:
         cautions.append(
             f"Other outputs of this filter that could not be tested with these: {count}."
         )
@@ -196,14 +198,14 @@ def _causes(left_out: pd.DataFrame) -> dict[str, str]:
 
 
 def _result(
-    made: Attempt, intake: Intake, earlier: Earlier, project: Project, n_unclear: int
+    made: Attempt, prepared: PreparedBatch, earlier: Earlier, project: Project, n_unclear: int
 ) -> ReleaseResult:
     folder, audit, because = project.folder, made.audit, made.objection
-    grouping, presentation = intake.batch.grouping, intake.batch.presentation
+    grouping, presentation = prepared.batch.grouping, prepared.batch.presentation
     n_files = len(made.seal.files)
     said = [grouping.sentence()] if grouping else []
-    if intake.n_withdrawn:
-        said.append(f"Originals that were withdrawn, and stay out: {intake.n_withdrawn:,}.")
+    if prepared.n_withdrawn:
+        said.append(f"Originals that were withdrawn, and stay out: {prepared.n_withdrawn:,}.")
     if earlier:
         n_earlier = earlier.key["released"].nunique()
         said.append(f"New files: {n_files:,}. The {n_earlier:,} earlier ones are unchanged.")

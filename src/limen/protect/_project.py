@@ -116,7 +116,7 @@ class Project:
                 f"{self.folder / KEY}, line {line}: '{key['released'][line]}' "
                 "is repeated, or is not the name of a released file."
             )
-        return key
+        return self._with_true_names(key)
 
     def table(self, name: str, columns: Sequence[str] = ("image",)) -> pd.DataFrame:
         """Return one of the project's other tables, or an empty one, with at least `columns`."""
@@ -124,9 +124,19 @@ class Project:
         if path.exists() and is_record(name):
             table = read_rows(path)
         elif _has_rows(path):
-            table = read_table(path, required=["image"])
+            table = self._with_true_names(read_table(path, required=["image"]))
         table = table.assign(**{column: "" for column in columns if column not in table})
         return table if name in (LABELS, MAPPED) else _with_numbers(table)
+
+    def _with_true_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Restore names that a user's table cannot hold: with outer spaces, or not in Unicode."""
+        return table.replace({"image": self._true_names}) if self._true_names else table
+
+    @cached_property
+    def _true_names(self) -> dict[str, str]:
+        names = self.table(ORIGINALS)["image"]
+        saved = {name.encode(errors="backslashreplace").decode().strip(): name for name in names}
+        return {cell: name for cell, name in saved.items() if cell != name}
 
     def timings(self, rows: pd.DataFrame) -> list[Timing | None]:
         """Return how each key row's clip runs in its original, or None if it runs as that did."""
@@ -135,7 +145,9 @@ class Project:
             return [None] * len(rows)
         if "person" in rows and (rows["person"].fillna("") != "").all():
             place.append("person")
-        found = rows.reindex(columns=place).merge(self.table(TIMINGS, place), how="left", on=place)
+        stored = self.table(TIMINGS, [*place, "person"])
+        stored["person"] = stored["person"].str.strip()
+        found = rows.reindex(columns=place).merge(stored, how="left", on=place)
         return [
             Timing(length_s, start_s + np.array(text.split(), dtype=float) / 1e6)
             if isinstance(text, str)

@@ -28,8 +28,8 @@ from limen.filters import Label, load_filter
 from limen.io import PathLike, is_video, staged_folder
 from limen.options import ATTRIBUTES, FACES, shares
 from limen.protect._clear_copies import Copy, write_copies
-from limen.protect._holding import holding
 from limen.protect._labelled import Labelled, Task, read_labelled
+from limen.protect._owning import owning_its_project
 from limen.protect._project import SHOWN, Project, write_rows
 from limen.protect._proof_pictures import filtered_stand_ins, label_files, released_files
 from limen.protect._records import Event, write_record
@@ -73,7 +73,7 @@ class _Draft:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-@holding
+@owning_its_project
 @shares(ATTRIBUTES, FACES)
 def new_proof(
     release: PathLike,

@@ -26,7 +26,7 @@ from limen.filters import load_filter, save_filter
 from limen.io import PathLike, owning, read_table, sha256_file, staged_file
 from limen.options import shares
 from limen.protect._changes import Changes
-from limen.protect._holding import holding
+from limen.protect._owning import owning_its_project
 from limen.protect._project import Project
 from limen.protect._proof import PROOF_FILE, Proof, stimulus_prefix
 from limen.protect._records import Event, amending, read_record
@@ -49,7 +49,7 @@ class ProofResult:
     summary: Path
 
 
-@holding
+@owning_its_project
 def report_proof(
     release: PathLike, proof: PathLike, *, trials: Sequence[PathLike] = ()
 ) -> ProofResult:

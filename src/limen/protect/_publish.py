@@ -15,8 +15,8 @@ from limen.protect._attempt import Attempt
 from limen.protect._changes import Changes
 from limen.protect._earlier import Earlier
 from limen.protect._grouping import PEOPLE_FILE
-from limen.protect._intake import Intake
 from limen.protect._originals import originals_table, read_originals
+from limen.protect._preparing import PreparedBatch
 from limen.protect._project import (
     AUDIT,
     BLANKED,
@@ -44,7 +44,7 @@ from limen.protect._project import (
 from limen.protect._records import HISTORY, Event, write_record
 from limen.protect._report import write_audit
 from limen.protect._report_file import SUMMARY, read_report, save_report, with_event
-from limen.protect._request import Request
+from limen.protect._request import ReleaseRequest
 from limen.protect._seal import combined_hash
 from limen.protect._who import WHO_PAGE, WHO_TABLE
 from limen.report import FIGURES
@@ -56,9 +56,9 @@ RESULTS = ("release", "withheld", WITHHELD_AUDIT, FILTER, MAPPED, "controls.csv"
 
 def publish(
     made: Attempt,
-    request: Request,
+    request: ReleaseRequest,
     settings: dict[str, Any],
-    intake: Intake,
+    prepared: PreparedBatch,
     earlier: Earlier,
     changes: Changes,
 ) -> None:
@@ -68,15 +68,17 @@ def publish(
     withheld = [name for name in standing if (project.folder / "withheld" / name).exists()]
     if not earlier:
         changes.delete(*RESULTS)
-        (changes.stage / SECRET).write_text(intake.batch.secret.hex())
+        (changes.stage / SECRET).write_text(prepared.batch.secret.hex())
         if project.history():
             write_record(changes.stage / HISTORY, project.with_event(Event("restart")))
         if Path(request.labels or "").resolve() != (project.folder / PEOPLE_FILE).resolve():
             changes.delete(PEOPLE_FILE)
     changes.delete(WITHHELD_AUDIT, DRAWN, STARTED)
     # Nothing may stay in the cache that no table names, or a withdrawal would miss it.
-    for name in {*project.table(STARTED)["image"], *read_originals(project)} - {*intake.originals}:
-        intake.batch.sources.forget(name)
+    for name in {*project.table(STARTED)["image"], *read_originals(project)} - {
+        *prepared.originals
+    }:
+        prepared.batch.sources.forget(name)
     if withheld:
         changes.delete(*(f"withheld/{name}" for name in earlier.replaced["released"]))
     else:
@@ -99,14 +101,16 @@ def publish(
     parent = str(request.parent.family()[0].folder) if request.parent else before.parent
     terms = Terms(settings | before.settings, request.sample, parent, vouched)
     write_record(changes.stage / TERMS, terms)
-    _write_tables(made, intake, earlier, changes)
+    _write_tables(made, prepared, earlier, changes)
     changes.delete(WHO_TABLE, WHO_PAGE)
     made.seal.check([path.name for path in made.seal.folder.iterdir()])
     changes.commit()
 
 
-def _write_tables(made: Attempt, intake: Intake, earlier: Earlier, changes: Changes) -> None:
-    project, grouping = earlier.project, intake.batch.grouping
+def _write_tables(
+    made: Attempt, prepared: PreparedBatch, earlier: Earlier, changes: Changes
+) -> None:
+    project, grouping = earlier.project, prepared.batch.grouping
     blanked = pd.DataFrame(list(made.delivery.blanked))
     if len(blanked):
         blanked = blanked[blanked["image"].isin(made.key["image"])]
@@ -116,12 +120,14 @@ def _write_tables(made: Attempt, intake: Intake, earlier: Earlier, changes: Chan
         BLANKED: [earlier.table(BLANKED, ["image"]), blanked],
         TIMINGS: [project.table(TIMINGS), _timings(made.key, made.seal.folder)],
         RETIRED: [retired_with(project, earlier.replaced)],
-        ORIGINALS: [originals_table(intake.originals.values())],
-        LABELS: [intake.labels],
-        POSES: [intake.poses()],
+        ORIGINALS: [originals_table(prepared.originals.values())],
+        LABELS: [prepared.labels],
+        POSES: [prepared.poses()],
     }
     if grouping is not None:
-        tables[PEOPLE_FILE] = [grouping.table[grouping.table["image"].isin(list(intake.originals))]]
+        tables[PEOPLE_FILE] = [
+            grouping.table[grouping.table["image"].isin(list(prepared.originals))]
+        ]
     for name, parts in tables.items():
         if filled := [part for part in parts if len(part)]:
             write_rows(changes.stage, name, pd.concat(filled).drop_duplicates())
@@ -140,7 +146,9 @@ def _timings(key: pd.DataFrame, folder: Path) -> pd.DataFrame:
     return rows.assign(length_s=timed["released"].map(lengths), microseconds=texts)
 
 
-def _write_verdict(made: Attempt, request: Request, earlier: Earlier, changes: Changes) -> None:
+def _write_verdict(
+    made: Attempt, request: ReleaseRequest, earlier: Earlier, changes: Changes
+) -> None:
     """Write any audit, and its filter. A batch that fails leaves those of `release/` alone."""
     project, audit, context, saved = earlier.project, made.audit, made.context, made.delivery.saved
     if audit is None or context is None:
@@ -167,7 +175,7 @@ def _write_verdict(made: Attempt, request: Request, earlier: Earlier, changes: C
         save_report(folder, {**report, "history": before_now["history"]})
 
 
-def _covered(made: Attempt, request: Request, earlier: Earlier) -> Audited:
+def _covered(made: Attempt, request: ReleaseRequest, earlier: Earlier) -> Audited:
     """Record, for the filter's file, what kind of output this audit had."""
     is_clip = [is_video(name) for name in (*earlier.key["released"], *made.key["released"])]
     presentation, task = request.presentation, request.task

@@ -7,7 +7,7 @@ import pandas as pd
 
 from limen.protect._originals import Original, read_originals
 from limen.protect._project import KEY_COLUMNS, LABELS, POSES, Project
-from limen.protect._request import Request
+from limen.protect._request import ReleaseRequest
 
 _BATCHES_A_PROJECT = 100_000
 
@@ -27,7 +27,11 @@ class Relatives:
 
     @classmethod
     def of(
-        cls, project: Project, family: list[Project], ours: Mapping[str, Original], request: Request
+        cls,
+        project: Project,
+        family: list[Project],
+        ours: Mapping[str, Original],
+        request: ReleaseRequest,
     ) -> "Relatives":
         none = pd.DataFrame({"image": pd.Series(dtype=str)})
         keys, labels, poses, n_untested = [none], [none], [none], 0

@@ -19,7 +19,7 @@ FOLDERS_AS_PEOPLE = Task.of((), "person", "person")
 
 
 @dataclass(frozen=True)
-class Request:
+class ReleaseRequest:
     """`saved` is a filter to use as it is, which may come from another project, its `parent`."""
 
     images: PathLike
@@ -58,7 +58,7 @@ def request_to_apply(
     window: float | None,
     settings: AuditSettings,
     output: Output,
-) -> Request:
+) -> ReleaseRequest:
     """Ask for more files like those that a saved filter made, with faces found as they were."""
     saved, home = load_filter(filter), Path(filter).resolve().parent
     method = method_of(saved)
@@ -80,7 +80,7 @@ def request_to_apply(
     if saved.audited:
         settings = replace(settings, tolerance=saved.audited[0].tolerance)
     is_elsewhere = home != Path(output.folder).resolve()
-    request = Request(
+    request = ReleaseRequest(
         images,
         labels,
         _task(saved, labels, person),

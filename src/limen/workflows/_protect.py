@@ -11,8 +11,8 @@ from limen.protect import (
     AuditSettings,
     FaceSearch,
     Output,
+    ReleaseRequest,
     ReleaseResult,
-    Request,
     Task,
     audit_outside,
     choose_method,
@@ -120,7 +120,7 @@ def protect(
         box=box,
         blend=blend,
     )
-    request = Request(
+    request = ReleaseRequest(
         images,
         labels,
         task,

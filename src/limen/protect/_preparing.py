@@ -17,7 +17,7 @@ from limen.protect._method import Batch
 from limen.protect._originals import Original, originals_table, take_stock, withdrawn_among
 from limen.protect._project import DRAWN, FACES, FITTED, LABELS, POSES, STARTED, Project, write_rows
 from limen.protect._relatives import Relatives
-from limen.protect._request import Request
+from limen.protect._request import ReleaseRequest
 from limen.protect._sources import Sources
 from limen.protect._who import with_answers
 
@@ -27,7 +27,7 @@ _MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True)
-class Intake:
+class PreparedBatch:
     """A batch, with the project's `originals` and `labels` as they will be after it.
 
     `refused` says why some files cannot join the project. `missing` are originals of earlier
@@ -49,9 +49,13 @@ class Intake:
         return pd.DataFrame(rows, columns=["image", *_POSE])
 
 
-def take_in(
-    request: Request, earlier: Earlier, family: list[Project], sources: Sources, names: list[str]
-) -> Intake:
+def prepare_batch(
+    request: ReleaseRequest,
+    earlier: Earlier,
+    family: list[Project],
+    sources: Sources,
+    names: list[str],
+) -> PreparedBatch:
     """Work out what is new among the files `names`, who is in them, and who must stay out."""
     project, task, fixed = earlier.project, request.task, set(earlier.done["image"])
     stock, refused = take_stock(earlier.originals(), fixed, sources.folder, names)
@@ -126,11 +130,11 @@ def take_in(
         earlier=[name for name in stock if name in finished and name not in missing],
     )
     labels = labels[labels["image"].isin(list(stock))]
-    return Intake(batch, stock, labels, relatives, refused, missing, len(withdrawn))
+    return PreparedBatch(batch, stock, labels, relatives, refused, missing, len(withdrawn))
 
 
 def _fresh_labels(
-    request: Request, stock: Mapping[str, Original], names: list[str]
+    request: ReleaseRequest, stock: Mapping[str, Original], names: list[str]
 ) -> Labelled | None:
     if request.labels is None:
         return None

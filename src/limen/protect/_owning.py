@@ -10,7 +10,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def holding(command: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def owning_its_project(command: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Lock a command's `release`, which is its first argument, while it runs."""
 
     @wraps(command)
