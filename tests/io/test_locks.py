@@ -28,7 +28,7 @@ def test_a_second_run_is_refused_and_disturbs_nothing(tmp_path, staged):
     assert not list(tmp_path.rglob(".*"))
 
 
-def test_a_killed_run_gives_up_its_lock_and_is_resumed(tmp_path):
+def test_a_killed_run_gives_up_its_lock_and_leaves_nothing(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path], **pipes) as other:
         other.stdout.readline()
@@ -37,4 +37,4 @@ def test_a_killed_run_gives_up_its_lock_and_is_resumed(tmp_path):
         other.kill()
     with staged_folder(tmp_path):
         pass
-    assert [file.name for file in tmp_path.iterdir()] == ["half.txt"]
+    assert [file.name for file in tmp_path.iterdir()] == []

@@ -8,7 +8,7 @@ from limen.detect import choose_finder
 from limen.faces import Survey, sample_reading
 from limen.protect._avatars.method import Avatars
 from limen.protect._pipeline import ReleaseResult, release
-from limen.protect._request import FOLDERS_AS_PEOPLE, Request
+from limen.protect._request import FOLDERS_AS_PEOPLE, ReleaseRequest
 from limen.protect._settings import AuditSettings, Output
 from limen.protect._sources import FaceSearch, Sources
 
@@ -37,4 +37,6 @@ def release_sample(photos: Path, out: Path, seed: int) -> ReleaseResult:
     method, settings = _SampleAvatars(), AuditSettings(seed=seed, networks=False)
     presentation, output = method.presentation("none", None), Output(out, jobs=1)
     task, search = FOLDERS_AS_PEOPLE, FaceSearch()
-    return release(Request(photos, None, task, method, presentation, search, settings, output))
+    return release(
+        ReleaseRequest(photos, None, task, method, presentation, search, settings, output)
+    )
