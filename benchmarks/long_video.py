@@ -87,7 +87,7 @@ def scale(work, *minutes):
     print(table.round().rename_axis("minutes").to_string())
 
 
-def sample(work, people=4, count=10):
+def sample(work, people=8, count=5):
     for person in range(people):
         write_recording(work / "hours", person, 60)
         frames = loop_of(person)
