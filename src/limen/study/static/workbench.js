@@ -128,7 +128,7 @@ export class Workbench {
     this.#describe(hint);
     this.#sheet.show(answers);
     this.#sheet.remark();
-    this.#sheet.focus(Math.max(0, answers.indexOf(undefined)));
+    this.#sheet.focus(Math.max(0, answers.indexOf(undefined)), { typing: !answers[0] });
     const media = await this.#shelf.take(this.#files, this.#place).catch(unlessWithdrawn);
     if (turn !== this.#turn) return;
     if (!media) {
@@ -303,7 +303,7 @@ export class Workbench {
 
 /** Tell whether a key has its usual job on the control that has the focus. */
 function leavesToForm({ key, target }) {
-  if (target.type === "text") return key !== "Enter" && !(key === "ArrowUp" && !target.list.options.length);
+  if (target.type === "text") return key !== "Enter" && !(!target.value && ["ArrowLeft", "ArrowUp"].includes(key));
   if (target.tagName === "BUTTON") return key === " " || key === "Enter";
   if (target.type === "range") return /^(Arrow|Home|End|Page)/.test(key);
   if (target.type === "radio") return key === " " || key.startsWith("Arrow");
