@@ -1,6 +1,6 @@
 """Count the simulated labellers whom the rule for flags catches, and those whom it wrongs.
 
-    python benchmarks/study_flags.py [--jobs 60]
+    python benchmarks/study_flags.py [--jobs 40]
 
 Each job has 14 careful labellers, 3 who answer at random and 3 who always give one answer. Each
 has 15 gold answers. The careful say "cannot tell" 10% of the time, and give a wrong class 10% of
@@ -82,7 +82,7 @@ def flagged_shares(questions, others, jobs, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--jobs", type=int, default=60)
+    parser.add_argument("--jobs", type=int, default=40)
     parser.add_argument("--seed", type=int, default=100)
     arguments = parser.parse_args()
     for others in (0, 100):

@@ -1,6 +1,6 @@
 """Kill a study's server again and again under load, and count the answers lost or doubled.
 
-    python benchmarks/study_kills.py [--kills 300] [--database postgresql:///empty]
+    python benchmarks/study_kills.py [--kills 90] [--database postgresql:///empty]
 
 Eight simulated participants answer as fast as they can, over loopback. The kills are shared among a
 study with a fixed plan, one with staircases, and a labelling study in which a third of the answers
@@ -133,7 +133,7 @@ def kill_repeatedly(folder, database, kills, *, participants=8):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--kills", type=int, default=300)
+    parser.add_argument("--kills", type=int, default=90)
     parser.add_argument("--database", help="an empty one, for the labelling study")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

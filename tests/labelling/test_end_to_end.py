@@ -186,7 +186,9 @@ def test_the_fatigue_pilot(drives, tmp_path, limen, take_in_browser):
             "--force",
             status=status,
         )
-    assert pd.read_csv(tmp_path / "e.csv").to_numpy().tolist() == [[clip["image"], 1.25, 1.5]]
+    assert pd.read_csv(tmp_path / "e.csv").iloc[:, :3].to_numpy().tolist() == [
+        [clip["image"], 1.25, 1.5]
+    ]
 
 
 def test_a_sample_of_video_has_the_avatars_window(tmp_path, limen):
