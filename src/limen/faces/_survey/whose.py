@@ -14,7 +14,7 @@ from limen.arrays import Floats, Mask, Rows
 from limen.faces._survey.appearance import ALIKE, distances
 from limen.faces._survey.tracks import SLACK, Survey, Track
 
-# How many times longer than any other a face must be seen, if it is there from the start, or not.
+# How many times longer than the others a face must be seen, if it is there from the start, or not.
 _LONGER, _FAR_LONGER = 1.5, 10.0
 _START_S = 1.5  # From the first face on.
 # How many times wider than any other a central face is, to be a photo's subject or a video's.
@@ -135,12 +135,14 @@ def _unrivalled(faces: set[int], own: set[int], seconds: Floats, together: Mask)
 def _main_face(survey: Survey, faces: Rows, seconds: Floats) -> int | None:
     """Return the face that a file of several is clearly about, if there is one."""
     longest = max(set(faces.tolist()), key=lambda face: seconds[face])
-    rival_s = seconds[faces[faces != longest]].max(initial=0)
+    poses = np.array([np.median(track.poses, axis=0) for track in survey.tracks])
+    # Others of about its size may all be one person, who has put on glasses or moved.
+    is_other, is_near = faces != longest, 2 * poses[:, 2] > poses[faces == longest, 2].max()
+    rival_s = max([seconds[np.unique(faces[is_other & is_near])].sum(), *seconds[faces[is_other]]])
     starts = np.array([track.start_s for track in survey.tracks])
     is_first = starts[faces == longest].min() <= starts.min() + _START_S
     if seconds[longest] >= rival_s * (_LONGER if is_first else _FAR_LONGER):
         return int(longest)
-    poses = np.array([np.median(track.poses, axis=0) for track in survey.tracks])
     x, y, side, _ = poses[widest := poses[:, 2].argmax()]
     is_central = max(abs(x - survey.shape[1] / 2), abs(y - survey.shape[0] / 2)) < side / 2
     wider = _WIDER_IN_PHOTO if survey.is_photo else _WIDER_IN_VIDEO
