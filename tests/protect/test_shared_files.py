@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from limen import workflows
+from limen.faces import sample_folder
 from limen.io import read_frames, read_image, write_clip, write_image
 
 TASK = {"hide": "person", "person": "person", "jobs": 1}
@@ -99,3 +100,17 @@ def test_one_members_own_clip_leaks_and_plays_beside_the_originals(shared_data, 
         page.wait_for_function("document.querySelector('video').currentTime > 0.2")
         assert page.eval_on_selector("video", "v => v.videoWidth / v.videoHeight") == 4
         assert "Private." in page.inner_text("main")
+
+
+@pytest.mark.slow
+def test_a_proof_takes_shared_files_and_a_withdrawal_reaches_it(networks, tmp_path):
+    photos, out = sample_folder(), tmp_path / "out"
+    workflows.protect(photos, out=out, jobs=1)
+    proof = workflows.new_proof(out, photos, labels=out / "people.csv", out=tmp_path / "p", jobs=1)
+    key, shown = (pd.read_csv(out / name) for name in ("key.csv", "records/shown.csv"))
+    asked, gallery = (shown[shown["name"].str.contains(role)] for role in ("main", "gallery"))
+    assert ([study.name for study in proof.studies], len(asked) >= 10) == (["line-up"], True)
+    assert not set(gallery["image"]) & set(key["image"][key["released"].isin(asked["released"])])
+    before = len(pd.read_csv(proof.studies[0] / "stimuli.csv"))
+    workflows.withdraw(out, asked["person"].iloc[0])
+    assert len(pd.read_csv(out / "records/shown.csv")) < len(shown) == before

@@ -66,7 +66,6 @@ from ._views import Subjects as Subjects
 from ._views import View as View
 from ._views import view_of_codes as view_of_codes
 from ._views import view_of_images as view_of_images
-from ._views import view_of_rows as view_of_rows
 from ._wording import ALL_CLIPS as ALL_CLIPS
 from ._wording import not_tested as not_tested
 from ._wording import objection as objection

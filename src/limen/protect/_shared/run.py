@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.extmath import randomized_svd
 
 from limen.arrays import Floats, Mask
 from limen.audit import (
@@ -21,7 +22,6 @@ from limen.audit import (
     judge_shared,
     run_audit,
     view_of_images,
-    view_of_rows,
 )
 from limen.detect import choose_finder
 from limen.errors import InputError
@@ -260,5 +260,16 @@ def _doubt(grouping: Grouping, subjects: Subjects, clear: Mapping[str, Floats]) 
     if "shape" not in clear:
         return "no face could be read to check the subfolders"
     named = {"mesh": "shape", "skin": "skin", "pixels": "pixels", "edges": "edges"}
-    rows = {name: _filled(clear[source]) for name, source in named.items() if source in clear}
-    return grouping.doubt(subjects, view_of_rows(rows))
+    own = {
+        name: _evened(_filled(clear[source])) for name, source in named.items() if source in clear
+    }
+    return grouping.doubt(subjects, View(np.ones(len(subjects.people), dtype=bool), own))
+
+
+def _evened(rows: Floats) -> Floats:
+    """Whiten the leading components. Whitening all of a few faces' would make them all unlike."""
+    scores, strengths, _ = randomized_svd(
+        rows - rows.mean(axis=0), min(100, *rows.shape), random_state=0
+    )
+    floor = strengths[min(len(rows) // 3, len(strengths) - 1)]
+    return np.asarray(scores * strengths / (np.hypot(strengths, floor) + 1e-12))
