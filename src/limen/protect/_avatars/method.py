@@ -72,7 +72,7 @@ class Avatars(Method):
         n_people = len({stretch.person for stretch in stretches})
         counted = smallest_blend(n_people, batch.settings.tolerance)
         k = self._people_to_a_file(n_people, counted, is_first=batch.is_first)
-        if k is None or waiting.has_all(stretches):
+        if k is None or not self._are_enough(waiting.n_newcomers(stretches), batch):
             left_out += [left_out_row(each, _TOO_FEW, waiting=True) for each in stretches]
             return Delivery(saved, [], left_out)
         code = fit_code(stretches)
@@ -83,6 +83,14 @@ class Avatars(Method):
         key = write_blends(batch, stretches, code, plan.files, k, avatar.size)
         notes = [_summary(key, stretches, k), *filter(None, [self.why])]
         return Delivery(saved, key, left_out, notes=notes, evidence=counted)
+
+    def _are_enough(self, n_people: int, batch: Batch) -> bool:
+        """Tell whether so many people could be released by themselves."""
+        if batch.is_first:
+            return True
+        if self.blend is not None and not self.why:
+            return n_people >= self.blend
+        return smallest_blend(n_people, batch.settings.tolerance) is not None
 
     def _people_to_a_file(
         self, n_people: int, counted: int | None, *, is_first: bool

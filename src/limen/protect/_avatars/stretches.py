@@ -25,17 +25,19 @@ def left_out_row(stretch: Stretch, cause: str, **marks: bool) -> dict[str, Any]:
 class Waiting:
     """Remembers what the last run left waiting.
 
-    If nothing has joined it, it goes on waiting. Tried alone, it would count as a batch of fewer
-    people, and be released with fewer to a file.
+    It goes on waiting until enough people for a batch of their own have joined it. Or else it would
+    be released with fewer to a file, or make up the numbers for a lone newcomer.
     """
 
     batch: Batch
     blend: int | None
 
-    def has_all(self, stretches: Sequence[Stretch]) -> bool:
-        if self.batch.is_first or not self._path.exists():
-            return False
-        return set(self._names(stretches)) <= set(self._path.read_text().split())
+    def n_newcomers(self, stretches: Sequence[Stretch]) -> int:
+        """Count the people who bring something that was not left over."""
+        is_noted = not self.batch.is_first and self._path.exists()
+        left_over = set(self._path.read_text().split()) if is_noted else set()
+        named = zip(stretches, self._names(stretches), strict=True)
+        return len({stretch.person for stretch, name in named if name not in left_over})
 
     def note(self, stretches: Sequence[Stretch]) -> None:
         write_whole(self._path, "\n".join(self._names(stretches)).encode())
