@@ -10,7 +10,7 @@ import numpy as np
 from limen.arrays import Mask
 from limen.faces._survey.tracks import NO_FACE, SLACK, Stretch, Survey, Track
 from limen.faces._survey.whose import Owner
-from limen.faces._survey.windows import WINDOW_PARTS, Span, cut_windows, merged
+from limen.faces._survey.windows import WINDOW_PARTS, Span, cut_windows, merged, overlaps
 
 #: What the user answers for a face that is to stay out.
 NOBODY = "nobody"
@@ -19,6 +19,8 @@ LEAST_SEEN = 0.5
 UNCLEAR = "it is not clear whose face this is"
 
 _CAUSES = {None: UNCLEAR, NOBODY: "you said that this face is nobody's"}
+_TOO_BRIEF = "the face is seen too briefly"
+_GLIMPSED_S = 0.5  # The user is not asked about a face that is seen for less. Many are none.
 _BRIDGED_S = 0.4  # A face that is lost for no longer is unread in its stretch, which goes on.
 
 
@@ -102,7 +104,7 @@ class Surveyed:
         is_all = len(stretch.times) == len(self.survey.times)
         if is_all or stretch.end_s - stretch.start_s + SLACK >= window_s / WINDOW_PARTS:
             return ""
-        return "the face is seen too briefly"
+        return _TOO_BRIEF
 
     def unfiled(self) -> Iterator[LeftOut]:
         """Yield the faces that are nobody's, and the times at which no face is seen."""
@@ -110,13 +112,15 @@ class Surveyed:
         for index, (track, owner) in enumerate(zip(self.survey.tracks, self.owners, strict=True)):
             if owner.person in _CAUSES and self.survey.is_photo:
                 yield self._face_left_out(_CAUSES[owner.person], track, index + 1)
-            elif owner.person in _CAUSES:
+            elif owner.person in _CAUSES and overlaps((track.start_s, track.end_s), self.spans):
                 faces.setdefault(owner, []).append(track)
         for number, (owner, tracks) in enumerate(faces.items(), start=2):
-            course = self.survey.joined(tracks)
+            course, cause = self.survey.joined(tracks), _CAUSES[owner.person]
+            if sum(track.end_s - track.start_s for track in tracks) + SLACK < _GLIMPSED_S:
+                cause = _TOO_BRIEF
             for span in _spans(tracks):
                 run = course[course.frames_in(*span)]
-                yield self._face_left_out(_CAUSES[owner.person], run, number)
+                yield self._face_left_out(cause, run, number)
         anyone = self.survey.joined(self.survey.tracks)
         for span in self.spans:
             part = anyone[anyone.frames_in(*span)]
