@@ -11,7 +11,7 @@ from limen.faces._avatar.code import N_LEARNED, N_STATES, WEIGHTS, interpolated
 from limen.faces._states import BROWS, GAZE, HEAD, LIDS, MOUTH, SMILE
 
 # How far a file's state may be from that of a face which it is said to show.
-_TOLERANCES = np.array([0.4, 0.4, 0.8, 1.8, 0.7, 0.45, 0.35, 0.35, 0.6, 1.2, 15, 15, 16])
+_TOLERANCES = np.array([0.4, 0.4, 0.8, 1.8, 0.7, 0.45, 0.35, 0.5, 0.6, 1.2, 15, 15, 16])
 _LEARNED_TOLERANCE = 4.5
 # For a clip, a weight and a tolerance. How far each state moves, and how it changes from the first
 # half to the second, have theirs as shares of the state's own.
@@ -27,6 +27,7 @@ _WHOLE = np.array(
 )
 _PARTS = (np.r_[LIDS, GAZE], np.r_[BROWS], np.r_[MOUTH], np.r_[HEAD])
 _LONGEST_GAP = 0.25  # The share of a clip in which a part may be unread, and the rest still count.
+_SMILE_WEIGHT = 1.4
 _SMOOTHING_S = 0.05
 
 
@@ -86,7 +87,7 @@ def summary_of(course: Course) -> Floats:
     """Return the weighted numbers by which a steadied course is grouped."""
     codes = np.nan_to_num(course.codes)
     # The first trace of a smile tells more than the last.
-    codes[:, SMILE] = np.sqrt(codes[:, SMILE].clip(0) + 0.01)
+    codes[:, SMILE] = _SMILE_WEIGHT * np.sqrt(codes[:, SMILE].clip(0) + 0.003)
     states, learned = codes[:, :N_STATES] * WEIGHTS, codes[:, N_STATES:].mean(axis=0)
     if not course.rate:
         return np.r_[states[0], learned]

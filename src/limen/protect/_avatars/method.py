@@ -77,6 +77,11 @@ class Avatars(Method):
             return Delivery(saved, [], left_out)
         code = fit_code(stretches)
         plan = plan_blends(stretches, code, k)
+        if batch.is_first and not plan.files:
+            raise InputError(
+                f"Nothing could be released: among {len(stretches):,} faces or stretches of video, "
+                f"no {k} people do the same thing. Add people, or more pictures of each."
+            )
         waiting.note([stretches[index] for index in plan.crowded_out] if plan.files else [])
         left_out += [left_out_row(stretches[i], _TOO_FEW, waiting=True) for i in plan.crowded_out]
         left_out += [left_out_row(stretches[i], _UNLIKE, final=True) for i in plan.unlike]
