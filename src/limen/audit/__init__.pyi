@@ -41,7 +41,6 @@ from ._report import REPORT_VERSION as REPORT_VERSION
 from ._report import Clip as Clip
 from ._report import Context as Context
 from ._report import Example as Example
-from ._report import Section as Section
 from ._report import next_steps as next_steps
 from ._report import report_of as report_of
 from ._report import upgraded as upgraded

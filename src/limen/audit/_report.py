@@ -36,15 +36,6 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Section:
-    """A further part of the report, which names nobody. The table has a mapping for each row."""
-
-    title: str
-    paragraphs: Sequence[str] = ()
-    table: Sequence[Mapping[str, Any]] = ()
-
-
-@dataclass(frozen=True)
 class Context:
     """What a report holds beside the findings.
 
@@ -65,7 +56,6 @@ class Context:
     cautions: Sequence[str] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
     blanked: Sequence[Mapping[str, Any]] = ()
-    sections: Sequence[Section] = ()
     shares: Sequence[Mapping[str, Any]] = ()
     left_faces: Mapping[str, int] = field(default_factory=dict)
     data: str | None = None
@@ -86,8 +76,7 @@ def report_of(audit: Audit, context: Context) -> dict[str, Any]:
         "data": context.data,
         "folder": context.folder,
         "summary": sentences(audit),
-        "sections": {each.title: each.table for each in context.sections},
-        "section_texts": {each.title: each.paragraphs for each in context.sections},
+        "sections": {},  # Tables that only reports of format 1 have.
         "threat": THREAT,
         "design": context.design,
         "method": context.method,
@@ -138,7 +127,6 @@ def upgraded(report: Report) -> dict[str, Any]:
     }
     absent |= {"warnings": [], "history": [], "sections": {}, "next": [], "shares": []}
     new = {**absent, **report, "format_version": REPORT_VERSION, "left_faces": {}}
-    new["section_texts"] = {title: [] for title in new["sections"]}
     gone = sum(event["files"] for event in new["history"] if event["kind"] == "withdrawal")
     new["has_pictures"] = not gone
     new["n_files"] = len(report["hashes"]["files"]) + gone
