@@ -27,8 +27,11 @@ WATCH = """() => {
     window.delays = [];
     let pressed = 0;
     addEventListener('keydown', event => (pressed = event.timeStamp), true);
-    document.addEventListener('playing', ({target}) => pressed && target.requestVideoFrameCallback(
-        () => delays.push(performance.now() - pressed)), true);
+    document.addEventListener('playing', ({target}) => {
+        const since = pressed;
+        pressed = 0;  // A clip says so again each time that it loops.
+        if (since) target.requestVideoFrameCallback(() => delays.push(performance.now() - since));
+    }, true);
 }"""
 ON_DEMAND = """async count => {
     const {token} = JSON.parse(Object.values(localStorage)[0]), delays = [];
@@ -88,7 +91,7 @@ def main():
         with open_store(load_study(study), None) as store, serving_in_thread(store, "t") as address:
             delays, peer = label(address, count)
         stored = export_study(study, out=folder / "trials.csv").trials
-    assert len(delays) == count - 1
+    assert len(delays) == count - 1, delays
     report("keys for each stored answer", count / stored, at_most=1)
     detail = f"median {np.median(delays):.0f} ms, longest {max(delays):.0f} ms"
     report(

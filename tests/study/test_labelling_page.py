@@ -362,3 +362,20 @@ def test_axe_finds_no_serious_fault_on_any_page(run_study, open_page, write_clip
     page.goto(f"{running.address}researcher?token={running.token}")
     check(".tiles")
     assert {selector: found for selector, found in faults.items() if found} == {}
+
+
+def test_the_next_clip_plays_without_waiting_for_the_server(
+    make_study, run_study, open_page, clips
+):
+    page, held = open_page(run_study(make_study(**YES_NO, images=clips))), []
+    begin(page)
+    page.wait_for_function(
+        "() => performance.getEntries().filter(e => /stimuli/.test(e.name)).length > 2"
+    )
+    page.route("**/api/**", lambda route: held.append(route))
+    for place in (1, 2):
+        at_file(page, place)
+        press(page, "1")
+    at_file(page, 3)
+    assert {route.request.method for route in held} == {"PUT"}
+    page.unroute_all(behavior="ignoreErrors")

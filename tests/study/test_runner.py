@@ -324,4 +324,4 @@ def test_the_researchers_page_shows_ids_as_text(make_study, run_study, open_page
     assert page.inner_text("bdi") == name
     with page.expect_download() as download:
         page.click(".button")
-    assert download.value.path().read_text().count(name) == 4
+    assert download.value.path().read_text().count(",human,") == 4
