@@ -131,6 +131,7 @@ def test_a_saved_filter_keeps_its_finder(drawn_faces, networks, run_cli, tmp_pat
     request.getfixturevalue("no_networks")
     assert "limen models add" in apply("--find-faces")
     (tmp_path / "boxes.csv").write_text(f"image,x,y,w,h\n{names[0]},16,16,48,48\n")
-    assert "1 filtered files" in apply("--faces", tmp_path / "boxes.csv")
+    assert "limen models add" not in apply("--faces", tmp_path / "boxes.csv")
+    assert list(read_table(tmp_path / "more" / "key.csv")["image"]) == [names[0]]
     save_filter(saved, replace(load_filter(saved), finder="cascade"))
     assert "found by the cascade finder" in apply("--find-faces")

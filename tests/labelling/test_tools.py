@@ -22,6 +22,7 @@ from limen.workflows import (
     withdraw,
 )
 
+ANSWER = ["image", "observer", "label"]
 SMILE = {"question": "Is this person smiling?", "choices": ["yes", "no"]}
 SEVERAL = [
     Question("smile", "A <b>smile</b> & $teeth?", ["yes", "no"]),
@@ -86,7 +87,7 @@ def test_an_export_has_the_gate_of_a_study(release_copy, tmp_path, run_cli):
 def test_withdraw_names_the_exports_that_it_cannot_reach(release_copy, drawn_faces, tmp_path):
     export_for_labelling(release_copy, to="cvat", out=tmp_path / "early", **SMILE)
     gone = withdraw(release_copy, "007", labels=drawn_faces / "labels.csv")
-    assert any(f"The export {tmp_path / 'early'}" in line for line in gone.not_undone)
+    assert any(str(tmp_path / "early") in line for line in gone.not_undone)
     export_for_labelling(release_copy, to="cvat", out=tmp_path / "early", force=True, **SMILE)
     left = {path.name for path in (tmp_path / "early/images").iterdir()}
     assert (len(left), left.isdisjoint(gone.files)) == (238, True)
@@ -164,7 +165,7 @@ def test_skips_renames_and_other_releases_are_counted_and_never_labelled(
     out = tmp_path / "o.csv"
     result = run_cli("label", "map", release_copy, save(tmp_path / "e.json", tasks), "--out", out)
     assert result.exit_code == 3
-    assert read(out).to_numpy().tolist() == [[key[a], "1", "yes"], [key[b], "2", "no"]]
+    assert read(out)[ANSWER].to_numpy().tolist() == [[key[a], "1", "yes"], [key[b], "2", "no"]]
     for said in (
         "Tasks that a labeller skipped: 1.",
         "left 'q' blank: 1.",
@@ -217,7 +218,7 @@ def test_cvat_keeps_each_labellers_tags_apart(release_copy, tmp_path, key, read)
         with zipfile.ZipFile(tmp_path / "back" / f"task_{len(who)}.zip", "w") as archive:
             archive.writestr("annotations.xml", ElementTree.tostring(root))
     mapped = map_labels(release_copy, tmp_path / "back", target="smile", out=tmp_path / "o.csv")
-    assert set(map(tuple, read(mapped.path).to_numpy())) == {
+    assert set(map(tuple, read(mapped.path)[["image", "observer", "smile"]].to_numpy())) == {
         (key[names[0]], "anna", "yes"),
         (key[names[0]], "ben", "no"),
         (key[names[1]], "anna", "no"),
@@ -247,7 +248,7 @@ def test_an_mturk_batch_comes_back(release_copy, tmp_path, key, read, columns, y
     (tmp_path / "batch.csv").write_text(text.replace("\n", ",Approve,Reject\n", 1))
     mapped = map_labels(release_copy, tmp_path / "batch.csv", out=tmp_path / "o.csv")
     expected = [[key.iloc[0], "A1", "yes"], [key.iloc[0], "A2", "no"]]
-    assert read(mapped.path).to_numpy().tolist() == expected
+    assert read(mapped.path)[ANSWER].to_numpy().tolist() == expected
     assert mapped.notes == ("Assignments that were rejected: 1.",)
     assert annotate(tmp_path / "batch.csv", out=tmp_path / "v").summary["labels"]["tied"] == 1
 
