@@ -1,6 +1,7 @@
 """Avatar releases of the real sets, made as a user would, and reading their files."""
 
 import json
+import shutil
 import subprocess
 
 import numpy as np
@@ -32,7 +33,7 @@ def protect(folder, table, out, *options):
     if not (out / "key.csv").exists():
         for row in table.itertuples():
             (links / row.link).parent.mkdir(parents=True, exist_ok=True)
-            (links / row.link).write_bytes((folder / row.image).read_bytes())
+            shutil.copy2(folder / row.image, links / row.link)
         done = subprocess.run(
             [*LIMEN, "protect", links, "--out", out, *options], capture_output=True
         )

@@ -4,6 +4,7 @@ On ravdess. SigLIP, untrained, names the emotion in the delivered files and in c
 classifier of clear clips is trained on the labels that perfect labellers would send back.
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from limen.faces import Surveyor, survey
 
 NETWORK = "google/siglip-base-patch16-224"
 DISTRESS = ["sad", "afraid", "angry", "disgusted"]
+CACHE = Path(".limen-work", "faces")  # Copied, so that each clip is read once.
 WINDOW = "--window", "6"
 
 
@@ -60,7 +62,9 @@ def siglip(work):
 def classifier(work):
     """Blend sixteen people and test on the other eight, three times over."""
     folder, table = originals("ravdess")
-    surveyor = Surveyor(folder, choose_finder(), reads=True, cache=work / "clear")
+    protect(folder, table, work / "ravdess", *WINDOW)
+    cache = work / "ravdess" / CACHE
+    surveyor = Surveyor(work / "ravdess-originals", choose_finder(), reads=True, cache=cache)
     details = {
         each.image: each.course.details.mean(axis=0, dtype=np.float32)
         for each in survey(surveyor, list(table["image"]))
@@ -70,6 +74,7 @@ def classifier(work):
     folds, scores = pd.factorize(table["person"])[0] // 2 % 3, []
     for fold in range(3):
         known, new = table[folds != fold], table[folds == fold]
+        shutil.copytree(cache, work / f"ravdess-{fold}" / CACHE, dirs_exist_ok=True)
         key = protect(folder, known, work / f"ravdess-{fold}", *WINDOW)
         shared = key.groupby("file")["emotion"].transform(majority)
         axes = np.linalg.svd(rows.loc[known["image"]], full_matrices=False)[2][:30]
