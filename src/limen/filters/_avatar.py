@@ -6,6 +6,7 @@ import numpy as np
 
 from limen.arrays import Floats, Pixels
 from limen.errors import InputError
+from limen.faces import LANDMARKER, STATES, FaceReader
 from limen.filters._base import ImageTransformer
 from limen.io import to_pixels
 
@@ -27,6 +28,8 @@ class Avatar(ImageTransformer):
     size
         The side of the pictures, in pixels.
     """
+
+    networks = (LANDMARKER,)
 
     def __init__(self, *, blend: int | None = None, size: int = 256) -> None:
         self.blend = blend
@@ -65,7 +68,7 @@ class Avatar(ImageTransformer):
         return np.array([self._redrawn(crop) for crop in crops], dtype=np.float32)
 
     def _redrawn(self, crop: Pixels) -> Pixels:
-        from limen.faces import STATES, FaceReader, Look, draw_face
+        from limen.faces import Look, draw_face  # Which loads Numba.
 
         height, width = crop.shape[:2]
         whole = np.array([width / 2, height / 2, 0.875 * min(height, width), 0])

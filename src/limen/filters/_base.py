@@ -23,6 +23,8 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
 
     # The fitted attributes, other than the input's shape, that `transform` needs.
     saved_attributes: ClassVar[tuple[str, ...]] = ()
+    # The pretrained networks that it runs, whose hashes a saved file records.
+    networks: ClassVar[tuple[str, ...]] = ()
 
     def _fit_rows(self, X: Any) -> Floats:
         shape = _image_shape(X)

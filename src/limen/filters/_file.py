@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from limen.arrays import Pixels
 from limen.errors import InputError
-from limen.faces import LANDMARKER
-from limen.filters._avatar import Avatar, avatar_for_crops
+from limen.filters._avatar import avatar_for_crops
 from limen.filters._base import ImageTransformer
 from limen.filters._cartoon import Cartoon
 from limen.filters._saved import from_data, to_data
@@ -111,8 +110,7 @@ class SavedFilter:
         meta = {field.name: getattr(self, field.name) for field in fields(self)}
         meta["audited"] = [asdict(each) for each in self.audited]
         meta["finder_sha256"] = hash_of(self.finder)
-        if isinstance(self.transformer, Avatar):
-            meta["networks"] = {LANDMARKER: hash_of(LANDMARKER)}
+        meta["networks"] = {name: hash_of(name) for name in self.transformer.networks}
         return {**meta, "transformer": to_data(self.transformer, arrays)}, arrays
 
     @classmethod

@@ -57,7 +57,7 @@ class SparseFamily:
 
 
 @dataclass(frozen=True)
-class Task:
+class Scatter:
     """All that J* needs of one label: J* = unit · tr(G (T − GᵀG + ridge · I)⁻¹ Gᵀ).
 
     T is the total scatter of the labelled images and GᵀG the between-class scatter. For two
@@ -70,7 +70,7 @@ class Task:
     n_images: int
 
 
-def make_tasks(samples: Floats, labels: Sequence[Label]) -> list[Task]:
+def make_tasks(samples: Floats, labels: Sequence[Label]) -> list[Scatter]:
     """Summarise the samples once. Labels known for the same images share one total scatter."""
     totals: dict[bytes, Floats] = {}
     tasks = []
@@ -83,12 +83,12 @@ def make_tasks(samples: Floats, labels: Sequence[Label]) -> list[Task]:
         shares = np.unique(label.values[label.known], return_counts=True)[1] / n_images
         unit = 2 / (1 - shares @ shares) if label.classes else 4.0
         between = np.asarray(label.between(samples.astype(float, copy=False)), np.float64)
-        tasks.append(Task(totals[rows], between, float(unit) / n_images, n_images))
+        tasks.append(Scatter(totals[rows], between, float(unit) / n_images, n_images))
     return tasks
 
 
 def discriminabilities(
-    tasks: Sequence[Task], family: Family, theta: Floats, ridge: float
+    tasks: Sequence[Scatter], family: Family, theta: Floats, ridge: float
 ) -> tuple[Floats, Floats]:
     """Return each task's J* on the filtered data, and its gradient, shape (n_tasks, n_parameters).
 
@@ -126,8 +126,8 @@ class Objective:
     as the hidden gap closes, whatever becomes of the kept label.
     """
 
-    keep: Sequence[Task]
-    hide: Sequence[Task]
+    keep: Sequence[Scatter]
+    hide: Sequence[Scatter]
     family: Family
     ridge: float
     beta: float

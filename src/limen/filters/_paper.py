@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from limen.arrays import Floats
 from limen.errors import InputError
 from limen.filters._base import LearnedTransformer, require_variation
-from limen.filters._fisher import DenseFamily, Family, Objective, SparseFamily, Task, make_tasks
+from limen.filters._fisher import DenseFamily, Family, Objective, Scatter, SparseFamily, make_tasks
 from limen.filters._labels import as_labels
 
 Start = Literal["eigen", "random"]
@@ -80,7 +80,7 @@ class _DiscriminabilityFilter(LearnedTransformer):
         raise NotImplementedError
 
 
-def _gaps(tasks: Sequence[Task]) -> Floats:
+def _gaps(tasks: Sequence[Scatter]) -> Floats:
     return np.vstack([task.between / task.n_images**0.5 for task in tasks])
 
 

@@ -44,7 +44,7 @@ def filter_graph(frame: Any, filters: Sequence[str]) -> Any:
     return graph
 
 
-class Display:
+class FrameConverter:
     """Shows each frame of a stream upright, in sRGB, in square pixels, at the size of the first."""
 
     def __init__(self, stream: Any, first: Any) -> None:

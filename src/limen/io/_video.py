@@ -23,7 +23,7 @@ from limen.io._containers import (
     explaining_failures,
     open_video,
 )
-from limen.io._display import Display, filter_graph, layout_of
+from limen.io._display import FrameConverter, filter_graph, layout_of
 from limen.io._files import PathLike, existing_file
 from limen.io._key_frames import KeyFrame, can_seek, key_frames
 
@@ -49,7 +49,7 @@ class Frame:
     time: float
     duration: float
     _decoded: Any
-    _display: Display
+    _display: FrameConverter
     _file: Path
 
     def pixels(self, *, colour: bool = False) -> Pixels:
@@ -95,7 +95,7 @@ def _frames_from_before(path: PathLike, start_s: float) -> Iterator[Frame]:
         reader = _Reader(file, container, stream)
         frames = _deinterlaced(reader.timed())
         first = next(frames)
-        display = Display(stream, first[2])
+        display = FrameConverter(stream, first[2])
         check_size(file, *display.size)
         keys = key_frames(file) if start_s > 0 else ()
         earlier = [key for key in keys if key.sure_s - reader.origin <= start_s]

@@ -41,7 +41,7 @@ def read_gold(
     table = read_labels(labels, originals, within=["face", *_TIMES], skip_unmatched=True)
     columns = {q.name: column for q in asked if (column := _column(table, target or q.name))}
     if not columns:
-        lone = " Say which holds the gold answers with --target." * (len(asked) == 1)
+        lone = " Say which holds the gold answers with --target." if len(asked) == 1 else ""
         names = " or ".join(f"'{target or question.name}'" for question in asked)
         raise InputError(f"{labels}: no column named {names}.{lone} It has: {', '.join(table)}.")
     everything = read_table(labels, required=["image"])

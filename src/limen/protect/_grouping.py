@@ -59,9 +59,11 @@ class Grouping:
         if sizes.empty:
             return f"No file is in a subfolder, so nobody is named in {PEOPLE_FILE}."
         listed = [f"{name} ({count:,})" for name, count in sizes.head(5).items()]
+        if len(sizes) > len(listed):
+            listed.append("…")
         return (
             f"Each subfolder was taken for one person, {len(sizes):,} in all: {', '.join(listed)}"
-            f"{', …' * (len(sizes) > 5)}. The grouping is in {PEOPLE_FILE}."
+            f". The grouping is in {PEOPLE_FILE}."
         )
 
     def doubt(self, subjects: Subjects, clear: View) -> str | None:

@@ -24,7 +24,7 @@ from limen.study._design.settings import (
 )
 from limen.study._design.stimuli import Stimulus
 from limen.study._design.study import Study
-from limen.study._server.answers import Answer, trial_row
+from limen.study._server.answers import SentAnswer, trial_row
 from limen.study._server.public import as_sent
 from limen.study._server.serve import listen, run_app
 from limen.study._storage.database import open_database
@@ -117,7 +117,7 @@ def _open_store(sheet: Worksheet, key: str) -> Iterator[Store]:
             for (file, question), response in sheet.given.items():
                 place = file * len(sheet.questions) + question
                 # Text from a spreadsheet need not pass the checks on what a browser sends.
-                answer = Answer.model_construct(**as_sent(session.plan[place], response))
+                answer = SentAnswer.model_construct(**as_sent(session.plan[place], response))
                 rows.append(trial_row(session, place + 1, answer, store.clock()))
             Store.save(store, rows)
             with database.writing() as connection:

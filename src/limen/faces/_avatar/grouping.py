@@ -146,7 +146,7 @@ class _Block:
         before, homes = len(groups), np.full(len(self.rows), -1)
         for place, group in enumerate(groups):
             homes[group] = place
-        for face in np.flatnonzero(homes < 0) if groups else ():
+        for face in np.flatnonzero(homes < 0).tolist() if groups else ():
             if homes[face] < 0 and (new := self._around(face, groups, homes)) is not None:
                 rests = {home: np.setdiff1d(groups[home], new) for home in set(homes[new]) - {-1}}
                 if all(map(self._shows, [new, *rests.values()])):

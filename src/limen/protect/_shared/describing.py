@@ -41,7 +41,7 @@ _CUT, _SMALL = (128, 128), (48, 48)
 
 
 @dataclass(frozen=True)
-class Describer:
+class FaceDescriber:
     """Turns faces into numbers. Without `reads`, no network but the finder's looks at a file.
 
     With `scenes`, the whole picture is described too. `cache` keeps files' descriptions.

@@ -33,8 +33,8 @@ from limen.protect._examples import shared_examples
 from limen.protect._grouping import Grouping
 from limen.protect._labelled import Labelled
 from limen.protect._settings import AuditSettings
-from limen.protect._shared.describing import OF_LOOKS, PICTURE, Describer, Numbers, pictures_of
-from limen.protect._shared.sample import Sample, members_of, sample_of_files, sample_of_people
+from limen.protect._shared.describing import OF_LOOKS, PICTURE, FaceDescriber, Numbers, pictures_of
+from limen.protect._shared.sample import AuditedRows, members_of, sample_of_files, sample_of_people
 from limen.protect._sources import Sources
 
 Tracks = Callable[[pd.DataFrame], Sequence[Track | None]]
@@ -60,7 +60,7 @@ class SharedFiles:
 class _Described:
     """A sample's labels, its faces as they were read, and what describes them and their files."""
 
-    sample: Sample
+    sample: AuditedRows
     subjects: Subjects
     tracks: Sequence[Track | None] | None
     clear: Mapping[str, Floats]
@@ -119,7 +119,7 @@ def audit_own_faces(
 
 def _describe(
     release: SharedFiles,
-    sample: Sample,
+    sample: AuditedRows,
     settings: AuditSettings,
     jobs: int | None,
     *,
@@ -127,7 +127,7 @@ def _describe(
 ) -> _Described:
     """Read a sample. A video that was read already is decoded again only `with_frames`."""
     subjects = _labels_of(sample.rows, release.labelled).subjects(settings.seed)
-    describer = Describer(
+    describer = FaceDescriber(
         choose_finder(None if settings.networks else "cascade"),
         reads=settings.networks,
         scenes=release.tracks is None,
@@ -183,7 +183,7 @@ def _describe_faces(
     rows: pd.DataFrame,
     tracks: Sequence[Track | None] | None,
     sources: Sources,
-    describer: Describer,
+    describer: FaceDescriber,
     with_frames: bool,
     jobs: int | None,
 ) -> dict[str, Floats]:
@@ -213,7 +213,9 @@ def _pose_of(row: Any, sources: Sources) -> Floats | None:
     return poses[index] if 0 <= index < len(poses) else None
 
 
-def _describe_files(sample: Sample, describer: Describer, jobs: int | None) -> dict[str, Floats]:
+def _describe_files(
+    sample: AuditedRows, describer: FaceDescriber, jobs: int | None
+) -> dict[str, Floats]:
     calls = [(Path(file),) for file in sample.files]
     found = list(for_each_file(describer.delivered, calls, "Reading the release", jobs).values())
     for error in (each for each in found if isinstance(each, InputError)):

@@ -15,7 +15,7 @@ _MOST_MEMBERS, _MOST_OTHERS = 3000, 2000
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditedRows:
     """`rows` are the key's. `members` numbers their files so that the sampled `files` are first."""
 
     rows: pd.DataFrame
@@ -34,7 +34,7 @@ def members_of(key: pd.DataFrame, files: pd.Index | None = None) -> Members:
     return Members(order.get_indexer(key["file"]), people, sources, batches)
 
 
-def sample_of_files(key: pd.DataFrame, seed: int) -> Sample:
+def sample_of_files(key: pd.DataFrame, seed: int) -> AuditedRows:
     """Draw files from each batch in turn, all their faces, and more faces of the same people.
 
     A file's turn depends on its name alone, so a project that grows keeps most of its sample.
@@ -59,7 +59,7 @@ def sample_of_files(key: pd.DataFrame, seed: int) -> Sample:
     return _sample(pd.concat([key[is_member], others.groupby("person").head(each)]), files.index)
 
 
-def sample_of_people(key: pd.DataFrame, seed: int) -> Sample:
+def sample_of_people(key: pd.DataFrame, seed: int) -> AuditedRows:
     """Draw people at random, and several files of each, where no file is shared."""
     drawn = []
     for is_clip, rows in key.sample(frac=1, random_state=seed).groupby(key["file"].map(is_video)):
@@ -71,7 +71,7 @@ def sample_of_people(key: pd.DataFrame, seed: int) -> Sample:
     return _sample(rows, pd.Index(rows["file"].sample(frac=1, random_state=seed).unique()))
 
 
-def _sample(rows: pd.DataFrame, files: pd.Index) -> Sample:
+def _sample(rows: pd.DataFrame, files: pd.Index) -> AuditedRows:
     rows = rows.sort_values(["image", "start_s"], kind="stable").reset_index(drop=True)
     order = files.append(pd.Index(rows["file"].unique()).difference(files))
-    return Sample(rows, members_of(rows, order), list(files))
+    return AuditedRows(rows, members_of(rows, order), list(files))

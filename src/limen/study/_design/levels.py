@@ -30,7 +30,7 @@ def staircase_mistakes(settings: Settings, stimuli: Sequence[Stimulus]) -> Itera
     known = ", ".join(stimuli[0].conditions) or "none"
     for staircase in settings.staircases:
         key, is_timed = f"staircases.{staircase.name}", staircase.varies == DURATION
-        for column in {*[staircase.varies] * (not is_timed), *staircase.where}:
+        for column in staircase.where if is_timed else {staircase.varies, *staircase.where}:
             if column not in stimuli[0].conditions:
                 yield f"{key}: stimuli.csv has no condition '{column}'. It has: {known}."
         if not is_timed and not staircase.easier:
@@ -63,9 +63,9 @@ def build_pools(
         row = stimuli[item.subject]
         fits = all(_same(row.conditions[name], cell) for name, cell in staircase.where.items())
         if item.role == "main" and item.truth and fits:
-            found[item.truth * has_classes][_level(staircase, row)].append(number)
+            found[item.truth if has_classes else ""][_level(staircase, row)].append(number)
     if lacking := [name for name in settings.answers.choices or [""] if name not in found]:
-        answer = f" '{lacking[0]}'" * has_classes
+        answer = f" '{lacking[0]}'" if has_classes else ""
         raise DesignMistake(f"{key}: no main stimulus of its own has the right answer{answer}.")
 
     graded = [by_level for by_level in found.values() if len(by_level) > 1]
@@ -83,8 +83,9 @@ def build_pools(
             for by_level in found.values()
         ]
         if not all(pools[level]):
+            each = " of each class" if has_classes else ""
             raise DesignMistake(
-                f"{key}.levels: stimuli.csv lacks a main stimulus{' of each class' * has_classes} "
+                f"{key}.levels: stimuli.csv lacks a main stimulus{each} "
                 f"with {staircase.varies} {level:g}."
             )
     return pools

@@ -17,7 +17,7 @@ LONGEST_TEXT = 200
 _SLOWEST_FRAME_MS, _JITTER_MS = 20, 2
 
 
-class Answer(BaseModel):
+class SentAnswer(BaseModel):
     """`choice` counts from 0 in the order shown, and is null on a time-out.
 
     Where several may be chosen they come in `ticked`, and what is typed comes in `text`; `choice`
@@ -45,7 +45,7 @@ class Answer(BaseModel):
     repeated: bool = False
 
 
-def fits(answer: Answer, trial: Trial, *, is_final: bool) -> bool:
+def fits(answer: SentAnswer, trial: Trial, *, is_final: bool) -> bool:
     """Tell whether an answer is one that the trial offered. A final one has no revision."""
     is_empty = answer.choice is None and answer.ticked is None and answer.text is None
     if answer.revision and (is_final or is_empty):
@@ -59,7 +59,7 @@ def fits(answer: Answer, trial: Trial, *, is_final: bool) -> bool:
     return answer.choice in (None, *range(len(choices) if trial.several else 0, len(trial.answers)))
 
 
-def trial_row(session: Session, number: int, answer: Answer, now: float) -> dict[str, Any]:
+def trial_row(session: Session, number: int, answer: SentAnswer, now: float) -> dict[str, Any]:
     """Return the row of `trials` for the session's trial `number`, which counts from 1."""
     trial = session.plan[number - 1]
     response = None if answer.choice is None else trial.answers[answer.choice]
@@ -90,7 +90,7 @@ def trial_row(session: Session, number: int, answer: Answer, now: float) -> dict
     }
 
 
-def _timing_ok(duration_ms: float, answer: Answer) -> bool:
+def _timing_ok(duration_ms: float, answer: SentAnswer) -> bool:
     """A stimulus that stays until the answer cannot be mistimed. A brief one must be exact."""
     if not duration_ms:
         return True

@@ -18,7 +18,7 @@ from limen.study._design.plan import OPEN, Trial
 from limen.study._design.recruiters import is_placeholder, return_address
 from limen.study._design.values import check_one_line
 from limen.study._monitoring.scores import conclude
-from limen.study._server.answers import Answer, GroupWriter, fits, trial_row
+from limen.study._server.answers import GroupWriter, SentAnswer, fits, trial_row
 from limen.study._server.guards import RateLimit, address_of, bearer_token
 from limen.study._server.public import as_sent, for_labellers, public_settings, public_trial
 from limen.study._storage.store import Refusal, Saved, Session, Store
@@ -144,7 +144,7 @@ class ParticipantRoutes:
 
         `stored` is false if another answer stands. `next` is the trial that this one decided.
         """
-        (session, trial), answer = await self._trial(request), await _read(request, Answer)
+        (session, trial), answer = await self._trial(request), await _read(request, SentAnswer)
         number = request.path_params["number"]
         is_current = session.design_id == self._store.design_id
         if not fits(answer, trial, is_final=is_current and not self._study.is_labelling):
