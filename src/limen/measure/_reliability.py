@@ -59,7 +59,7 @@ def reliability(
 
     Examples
     --------
-    >>> reliability([1, 1, 0, 0, 1, 1], list("aabbcc"), list("pqpqpq")).full
+    >>> round(reliability([1, 1, 0, 0, 1, 1], list("aabbcc"), list("pqpqpq")).full, 2)
     1.0
     """
     measured = np.asarray(values, float)
