@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import timm
 import torch
 from _common import DATA, report
@@ -20,7 +21,7 @@ from limen.learn import draw_splits, judge_predictions, vote_loss, vote_weights
 from limen.trials import majority
 
 NETWORK, SIDE, EPOCHS, BATCH = "hf-hub:timm/resnet18.a1_in1k", 64, 6, 50
-RATES, SPLITS, TRAINED = (2e-3, 6e-3), 4, 1000
+RATES, SPLITS, TRAINED = (2e-3, 6e-3), 3, 1000
 
 
 def fine_tuned(pixels, votes, rate, seed):
@@ -78,6 +79,19 @@ class Half:
         return accuracy
 
 
+def report_gain(half, ours, theirs, control):
+    """Print the gain of these very networks, with an interval over the test images alone."""
+    gains = []
+    for split, *shares in zip(half.splits, ours, theirs, strict=True):
+        hits = [each.argmax(axis=1) == half.codes[split.test] for each in shares]
+        gains.append(pd.Series(100.0 * hits[0] - 100.0 * hits[1], split.test))
+    pooled = pd.concat(gains)
+    totals = (pooled - pooled.mean()).groupby(level=0).sum()
+    reach = 1.96 * np.sqrt(totals @ totals) / len(pooled)
+    each = ", ".join(f"{gain.mean():+.1f}" for gain in gains)
+    report(f"Points over {control}", pooled.mean(), detail=f"± {reach:.1f}; by split {each}")
+
+
 def main():
     tuning, test = Half("tuning"), Half("test")
     rates = {
@@ -94,6 +108,8 @@ def main():
         print(verdict.sentence, verdict.values)
         if measure == "accuracy":
             report("Points over the label", 100 * verdict.arms["tuned"].over_plain.mean, at_least=2)
+    for control in ("tuned-plain", "tuned-shuffled"):
+        report_gain(test, predicted["tuned"], predicted[control], control)
 
 
 if __name__ == "__main__":
