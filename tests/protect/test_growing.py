@@ -176,7 +176,9 @@ def test_a_batch_that_makes_the_total_leak_is_withheld(faint, tmp_path):
 
 
 @pytest.mark.slow
-def test_batches_of_apply_that_pass_one_by_one_do_not_pass_together(faint, tmp_path):
+def test_batches_of_apply_that_pass_one_by_one_do_not_pass_together(tmp_path):
+    faint = tmp_path / "out"
+    workflows.protect(**faintly(tmp_path / "in", range(2)), out=faint, tolerance=0.25, **CROP)
     alone = shutil.copy(faint / "filter.limen", tmp_path / "alone.limen")
     for number in range(1, 8):
         batch = faintly(tmp_path / f"in-{number}", [2 * number, 2 * number + 1])
