@@ -1,6 +1,7 @@
 """Hours of video: what `protect` costs as they grow, what a sample saves, and what a kill loses.
 
     python benchmarks/long_video.py scale [MINUTES ...]
+    python benchmarks/long_video.py tenth [MINUTES]
     python benchmarks/long_video.py sample|kill
 
 A recording is one of `zju`'s clips, played forwards and backwards for as long as is needed.
@@ -43,10 +44,10 @@ def loop_of(person):
     return frames + frames[::-1]
 
 
-def write_recording(folder, person, minutes):
+def write_recording(folder, person, minutes, name="recording"):
     """Repeat the loop's packets, which takes a moment where encoding would take minutes."""
-    path, loop = folder / f"p{person:02}" / "recording.mp4", folder.parent / "loop.mp4"
-    path.parent.mkdir(parents=True)
+    path, loop = folder / f"p{person:02}" / f"{name}.mp4", folder.parent / "loop.mp4"
+    path.parent.mkdir(parents=True, exist_ok=True)
     encode(loop, loop_of(person))
     with av.open(str(loop)) as source, av.open(str(path), "w") as target:
         stream = target.add_stream_from_template(source.streams.video[0])
@@ -87,6 +88,19 @@ def scale(work, *minutes):
     print(table.round().rename_axis("minutes").to_string())
 
 
+def tenth(work, minutes=20):
+    folder, each = work / "recordings", float(minutes) / 20
+    for person in range(20):
+        write_recording(folder, person, each)
+    first, released = protect(folder, "--jobs", 1), mebibytes(f"{folder}-out/release")
+    for person in range(10):
+        write_recording(folder, person, each / 5, "later")
+    added = protect(folder, "--jobs", 1)
+    if mebibytes(f"{folder}-out/release") == released:
+        raise SystemExit("The second batch released nothing.")
+    report_ratio("adding a tenth / the first run, processor time", added[1], first[1], at_most=0.2)
+
+
 def sample(work, people=8, count=5):
     for person in range(people):
         write_recording(work / "hours", person, 60)
@@ -123,4 +137,5 @@ def kill(work, after_s=90):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"scale": scale, "sample": sample, "kill": kill}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        parts = {"scale": scale, "tenth": tenth, "sample": sample, "kill": kill}
+        parts[sys.argv[1]](Path(scratch), *sys.argv[2:])

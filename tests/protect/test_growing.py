@@ -16,7 +16,7 @@ from sharing import Means, add_photos, add_recordings, mentions, share
 
 from limen import workflows
 from limen.errors import InputError
-from limen.faces import Surveyor
+from limen.faces import Surveyor, sample_folder
 from limen.filters import load_filter, save_filter
 from limen.io import read_image, read_table, sha256_file, write_clip, write_image
 from limen.protect import _attempt, _filter_files, _report
@@ -360,3 +360,26 @@ def test_odd_names_are_known_again(tmp_path):
     for name in odd:
         assert sorted(workflows.withdraw(out, name).images) == [f"{name}/0.png", f"{name}/1.png"]
     assert not list((out / "release").iterdir())
+
+
+@pytest.mark.usefixtures("networks")
+def test_a_guest_is_filed_on_the_users_word_and_leaves_when_they_withdraw(tmp_path):
+    photos, out, names = tmp_path / "photos", tmp_path / "out", people(0, 8)
+    faces = [
+        read_image(file, mode="colour") for file in sorted(sample_folder().rglob("*.jpg"))[::2]
+    ]
+    for who, face in zip(names, faces, strict=False):
+        write_image(photos / who / "alone.png", face)
+    write_image(photos / names[0] / "pair.png", np.hstack(faces[:2]))
+    assert "who.html" in " ".join(share(photos, out, find_faces=True).sentences)
+    table = read_table(out / "who.csv")
+    assert set(table["image"]) == {f"{names[0]}/pair.png"}
+    table["person"] = [names[int(x) // faces[0].shape[1]] for x in table["face_x"]]
+    table.to_csv(out / "who.csv", index=False)
+    share(photos, out, find_faces=True)
+    waiting = read_table(out / "left_out.csv").query("next_run == 'waits for others'")
+    assert names[1] in set(waiting["person"][waiting["image"].str.endswith("pair.png")])
+    workflows.withdraw(out, names[1])
+    again = share(photos, out, find_faces=True)
+    assert mentions(out, names[1]) == []
+    assert any("nobody's" in cause for cause in again.left_out.values())

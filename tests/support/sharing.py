@@ -7,7 +7,7 @@ import numpy as np
 
 from limen.audit import Audit, Context, counting_bound
 from limen.filters import Blur, SavedFilter
-from limen.io import is_video, read_image, write_clip, write_image
+from limen.io import is_video, read_image, resize, write_clip, write_image
 from limen.protect import (
     AuditSettings,
     FaceSearch,
@@ -66,7 +66,9 @@ def _draw(members, batch):
     rows = [member.row() for member in members]
     name = batch.name_of(sorted((row["image"], row.get("start_s")) for row in rows))
     if not is_video(rows[0]["image"]):
-        mean = np.mean([read_image(batch.sources.path(row["image"])) for row in rows], axis=0)
+        mean = np.mean(
+            [resize(read_image(batch.sources.path(row["image"])), (8, 8)) for row in rows], axis=0
+        )
         write_image(batch.work / f"{name}.png", mean.astype(np.uint8), compression=0)
         return [row | {"released": f"{name}.png", "fit": 0.5} for row in rows]
     with write_clip(batch.work / f"{name}.mp4") as clip:
@@ -79,13 +81,21 @@ def _draw(members, batch):
     return rows
 
 
-def share(images, out, *, force=False, sample=None):
+def share(images, out, *, force=False, sample=None, find_faces=False):
     """Run `protect` with that method."""
     task, output = Task.of((), "person", "person"), Output(out, force, 1)
     shown = Presentation(window_s=2)
     return release(
         ReleaseRequest(
-            images, None, task, Means(), shown, FaceSearch(), AuditSettings(), output, sample
+            images,
+            None,
+            task,
+            Means(),
+            shown,
+            FaceSearch(find_faces),
+            AuditSettings(),
+            output,
+            sample,
         )
     )
 
