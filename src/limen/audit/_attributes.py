@@ -205,9 +205,9 @@ def link_with_kept(label: Label, subjects: Subjects) -> Link:
         interval = percentile_interval(auc[1:], confidence=0.99)
         return cautious(Score(float(auc[0]), interval), n_people)
 
-    scores = [scored(draws.mean(axis=1)), *map(scored, draws.T)]
-    floor, *floors = (real_link(score, 0.5, complete=complete) for score in scores)
-    return Link(floor, np.array(floors), scores[0], int(both.sum()), complete)
+    links = [scored(draws.mean(axis=1)), *map(scored, draws.T)]
+    floor, *floors = (real_link(score, 0.5, complete=complete) for score in links)
+    return Link(floor, np.array(floors), links[0], int(both.sum()), complete)
 
 
 def labels_to_settle(found: HiddenFinding, link: Link, n_images: int) -> int | None:

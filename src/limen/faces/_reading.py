@@ -57,7 +57,7 @@ class FaceReader:
 
     def __init__(self) -> None:
         self._square: Poses | None = None
-        self._actions = np.empty(0)
+        self._actions: Floats = np.empty(0)
         self._hidden = (False, False)
         self._actions_s = self._detail_s = -np.inf
 
@@ -79,7 +79,7 @@ class FaceReader:
             detail = detail_of(mesh, shape, self._actions, angles[0], frame.shape)
             self._hidden, self._detail_s = covered(mesh), time_s
         values = states_of(shape, self._actions, angles)
-        outside = ((mesh.points[:, :2] < 0) | (mesh.points[:, :2] > frame.shape[1::-1])).any(axis=1)
+        outside = (mesh.points[:, :2] < 0) | (mesh.points[:, :2] > frame.shape[1::-1])
         eyes_hidden, mouth_hidden = self._hidden
         for (states, points), hidden in zip(
             _PARTS, (eyes_hidden, eyes_hidden, mouth_hidden), strict=True

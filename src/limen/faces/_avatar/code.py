@@ -152,7 +152,7 @@ def is_whole(stretch: Stretch) -> bool:
     return len(_read_frames(stretch)) > 0
 
 
-def interpolated(places: Floats, known: Floats, rows: Floats) -> Floats:
+def interpolated(places: Floats | Rows, known: Rows, rows: Floats) -> Floats:
     """Return `rows`, which lie at the `known` places, read off at other places."""
     index = np.interp(places, known, np.arange(len(known)))
     low = index.astype(int)

@@ -55,9 +55,10 @@ def _content(member: Course) -> bytes:
 
 def _by_blinks(members: Sequence[Course], count: int) -> Floats:
     """Return (members, count): which of its frames each member shows in each frame of the blend."""
-    marks = [closures(m.codes[:, LIDS]).ravel() if m.shows_blinks else [] for m in members]
+    none = np.empty(0)
+    marks = [closures(m.codes[:, LIDS]).ravel() if m.shows_blinks else none for m in members]
     if len({len(own) for own in marks}) > 1:
-        marks = [[] for _ in members]
+        marks = [none] * len(members)
     knots = np.array(
         [np.r_[0, own, len(m.codes) - 1] for m, own in zip(members, marks, strict=True)]
     )

@@ -60,7 +60,7 @@ def _left_by_flow(first: Pixels, second: Pixels) -> float:
     """Return how two views differ once the second is moved onto the first, over their contrast."""
     greys = [cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in (first, second)]
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)  # type: ignore[call-overload]
-    places = np.dstack(np.indices(greys[0].shape)[::-1]).astype(np.float32) + flow
+    places = np.dstack(list(np.indices(greys[0].shape))[::-1]).astype(np.float32) + flow
     moved = cv2.remap(second, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     return float(cv2.absdiff(moved, first)[8:-8, 8:-8].mean() / (first.std() + 1e-6))
 

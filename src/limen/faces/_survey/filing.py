@@ -132,8 +132,8 @@ class Surveyed:
     def _face_left_out(
         self, cause: str, track: Track, face: int, person: str | None = None
     ) -> LeftOut:
-        span = (None, None) if self.survey.is_photo else _rounded(track)
-        return LeftOut(self.image, cause, *span, face, *track.place, person)
+        start_s, end_s = (None, None) if self.survey.is_photo else _rounded(track)
+        return LeftOut(self.image, cause, start_s, end_s, face, *track.place, person)
 
 
 def _rounded(track: Track) -> Span:

@@ -65,7 +65,7 @@ class Avatars(Method):
     def deliver(self, batch: Batch) -> Delivery:
         avatar, task, finder = self._avatar(), batch.task, batch.sources.finder
         saved = batch.saved or SavedFilter(
-            avatar, self.name, task.keep, task.hide, finder=finder and finder.name
+            avatar, self.name, task.keep, task.hide, finder=finder.name if finder else None
         )
         stretches, left_out = new_stretches(batch)
         waiting = Waiting(batch, self.blend)
