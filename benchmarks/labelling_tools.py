@@ -74,6 +74,7 @@ def export(folder, kind, tool):
 def check(name, folder, kind, source, expected):
     """Map an export, and count the rows that differ from those expected."""
     table = workflows.map_labels(folder / kind, source, out=folder / "o.csv", force=True).table
+    table = table.drop(columns=["released", "shared_by"])
     found = {tuple(row) for row in table.round(3).astype(str).to_numpy().tolist()}
     wrong = found ^ {tuple(map(str, row)) for row in expected}
     report(f"{name}: wrong rows", len(wrong), at_most=0, detail=f"of {len(expected)}")
