@@ -29,7 +29,7 @@ from fastapi import FastAPI, Request
 
 from limen.io import write_image
 from limen.study._design.study import load_study
-from limen.study._server.answers import Answer, trial_row
+from limen.study._server.answers import SentAnswer, trial_row
 from limen.study._server.serve import UVICORN_OPTIONS, listen, open_store
 from limen.trials import SimulatedObserver, simulated_ease
 from limen.workflows._measure.study import new_study
@@ -186,7 +186,7 @@ def fill(study):
                 response, rt_ms = observer.answer(
                     trial.answers, trial.truth, rng, ease=ease[trial.image], duration_ms=50
                 )
-                answer = Answer(choice=trial.answers.index(response), rt_ms=rt_ms, **TIMING)
+                answer = SentAnswer(choice=trial.answers.index(response), rt_ms=rt_ms, **TIMING)
                 rows.append(trial_row(session, number, answer, time.time()))
             store.save(rows)
             store.finish(session, statistics.mean(row["correct"] for row in rows))

@@ -21,7 +21,7 @@ from limen.measure._stopping import expected_shares
 from limen.study._design.settings import parse_settings
 from limen.study._design.stimuli import Stimulus
 from limen.study._design.study import assemble
-from limen.study._server.answers import Answer, trial_row
+from limen.study._server.answers import SentAnswer, trial_row
 from limen.study._storage.database import open_database
 from limen.study._storage.store import Refusal, Store
 from limen.study._storage.versions import register_design
@@ -60,7 +60,7 @@ def collect(shares, rule, guessing, seed, *, per_session=100):
             choices = (rng.random((len(items), 1)) > below[items, :-1]).sum(axis=1)
             if session.id * guessing % 1 < guessing - 1e-9:
                 choices = rng.integers(len(classes), size=len(items))
-            answers = enumerate((Answer(choice=choice) for choice in choices.tolist()), start=1)
+            answers = enumerate((SentAnswer(choice=choice) for choice in choices.tolist()), start=1)
             store.save([trial_row(session, number, answer, 0.0) for number, answer in answers])
             store.finish(session, None)
             votes += [(session.id, *vote) for vote in zip(items, choices, strict=True)]

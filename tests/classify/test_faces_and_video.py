@@ -10,10 +10,11 @@ from _actors import controls, portrait
 
 from limen import workflows
 from limen.classify import load_model
-from limen.classify._controls import FIRST
+from limen.classify._controls import CURRENT
 from limen.classify._groups import read_groups
 from limen.detect import choose_finder
 from limen.errors import InputError
+from limen.faces import draw_cartoon
 from limen.filters import Blur, SavedFilter, save_filter
 from limen.io import load_archive, read_image, save_archive, write_clip, write_image
 
@@ -24,8 +25,11 @@ LIDS = {"blinks": [1, 0, 0, 1, 0], "dozes": [0, 1, 1, 0, 0], "gone": [None] * 5,
 CLIPS = "videos --labels clips.csv --features controls --find-faces --cache cache"
 
 
-def film(path, person, states):
-    faces = {lid: portrait(person, controls(lid=lid), 96) for lid in (0, 1)}
+DRIVE = ["dozes", "blinks", "gone", "dozes", "open", "open"]
+
+
+def film(path, person, states, faces=None):
+    faces = faces or {lid: portrait(person, controls(lid=lid), 96) for lid in (0, 1)}
     faces[None] = np.full_like(faces[0], 128)
     path.parent.mkdir(exist_ok=True)
     with write_clip(path) as clip:
@@ -43,7 +47,7 @@ def trained(networks, tmp_path_factory):
         rows += [(f"{person}-{take}.mp4", s, s + 1, f"p{person}", states[s]) for s in (0, 1)]
     table = pd.DataFrame(rows, columns=["image", "start_s", "end_s", "person", "label"])
     table.to_csv(folder / "clips.csv", index=False)
-    film(folder / "new" / "drive.mp4", 99, ["dozes", "blinks", "gone", "dozes", "open", "open"])
+    film(folder / "new" / "drive.mp4", 99, DRIVE)
     options = {"features": "controls", "find_faces": True, "cache": folder / "cache", "jobs": 1}
     labels, out = folder / "clips.csv", folder / "model.limen"
     workflows.train(folder / "videos", labels=labels, out=out, **options)
@@ -64,6 +68,9 @@ def predictions(limen, line, status=0):
 @pytest.mark.parametrize("model", ["model.limen", FIXTURES / "model-v3-clips.limen"])
 def test_a_model_of_clips_writes_a_row_a_window(clips, limen, model):
     shutil.copy(model, "used.limen")
+    if model != "model.limen":  # The stored model was trained on cartoons.
+        faces = {lid: draw_cartoon(np.r_[[lid + 0.16] * 2, np.zeros(10)], 96) for lid in (0, 1)}
+        film(Path("new/drive.mp4"), 99, DRIVE, faces)
     table, said = predictions(limen, "used.limen new --probabilities")
     assert list(table) == [
         *("image", "start_s", "end_s", "label", "score", "p_blinks", "p_dozes", "face_seen")
@@ -89,7 +96,7 @@ def test_how_long_the_eyes_are_shut_does_not_depend_on_the_frame_rate():
         times = np.arange(4 * rate) / rate
         shut = ((times >= 0.5) & (times < 2)) | ((times >= 3) & (times < 3.5))
         frames = np.array([controls(lid=lid) for lid in shut])
-        share, *spells = FIRST.of_clip(frames, times, np.full(len(times), 1 / rate))[75:79]
+        share, *spells = CURRENT.of_clip(frames, times, np.full(len(times), 1 / rate))[80:84]
         np.testing.assert_allclose([share, *np.expm1(spells)], [0.5, 1.5, 1, 0.5])
 
 

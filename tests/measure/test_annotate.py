@@ -142,7 +142,7 @@ def test_one_trial_is_enough_for_a_report(run, tmp_path):
         (["--threshold", "0.4"], "no 40% threshold"),
         (["--by", "colour"], "no column named 'colour'"),
         (["--answer", "face", "--answer", "cat"], "'no face' is outside the answer set"),
-        (["--where", "level=9"], "no row is a trial"),
+        (["--where", "level=9"], "no row is an answer"),
         (["--observer-kind", "model"], "observers are human"),
     ],
 )

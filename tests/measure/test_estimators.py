@@ -92,8 +92,8 @@ def test_results_do_not_depend_on_the_hash_seed(tmp_path):
     for seed in "12":
         command = [sys.executable, "-m", "limen", "annotate", "trials.csv", "--out", seed]
         subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
-    for file in (tmp_path / "1").iterdir():
-        assert file.read_bytes() == (tmp_path / "2" / file.name).read_bytes()
+    for file in (tmp_path / "1").rglob("*.*"):
+        assert file.read_bytes() == (tmp_path / "2" / file.relative_to(tmp_path / "1")).read_bytes()
     assert (np.diff(pd.read_csv(tmp_path / "1" / "observers.csv")["ability"]) < 0).all()
 
 

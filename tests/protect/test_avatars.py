@@ -52,7 +52,8 @@ def test_one_command_releases_blends_that_show_their_members_smiles(made):
         assert 5 <= len(rows) == rows["person"].nunique() < 10
         own = [read_file(folder / "photos" / image)[0, SMILE] for image in rows["image"]]
         shown = read_file(folder / "out" / "release" / name)[0, SMILE]
-        assert shown == pytest.approx(np.mean(own), abs=0.3)
+        # A slight expression is drawn up to twice as strong.
+        assert np.mean(own) - 0.15 < shown < 2 * np.mean(own) + 0.15
     assert not load_filter(folder / "out" / "filter.limen").to_data()[1]  # No array of anyone's.
 
 

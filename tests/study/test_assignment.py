@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from limen.study._design.study import load_study
-from limen.study._server.answers import Answer, trial_row
+from limen.study._server.answers import SentAnswer, trial_row
 from limen.study._server.serve import open_store
 from limen.study._storage.schema import items, sessions, trials
 from limen.study._storage.store import Refusal, Store, delete_sessions
@@ -33,7 +33,7 @@ def store_of():
 
 
 def answer(store, session, numbers, choice=0):
-    given = Answer(choice=choice, frames_shown=3, refresh_hz=60.0)
+    given = SentAnswer(choice=choice, frames_shown=3, refresh_hz=60.0)
     store.save([trial_row(session, number, given, 0.0) for number in numbers])
 
 

@@ -13,7 +13,7 @@ from limen.errors import InputError
 from limen.study import new_study_from_table, withdraw_from_study
 from limen.study._design.plan import Trial
 from limen.study._monitoring.progress import summarise
-from limen.study._server.answers import Answer, trial_row
+from limen.study._server.answers import SentAnswer, trial_row
 from limen.study._storage.store import Session
 from limen.workflows import annotate, export_study, invite_to_study, rehearse_study
 
@@ -179,7 +179,7 @@ def test_the_token_stays_out_of_a_log(make_study):
 )
 def test_timing_is_ok_only_if_the_milliseconds_are(asked_ms, frames, hertz, shown_ms, is_ok):
     session = Session(1, 1, "p", None, [Trial(0, "main", 1, asked_ms, "a", "", [0], ["x"], True)])
-    answer = Answer(choice=0, frames_shown=frames, refresh_hz=hertz, shown_ms=shown_ms)
+    answer = SentAnswer(choice=0, frames_shown=frames, refresh_hz=hertz, shown_ms=shown_ms)
     assert trial_row(session, 1, answer, 0)["timing_ok"] is is_ok
 
 
