@@ -62,13 +62,9 @@ def test_a_session_that_was_half_done_goes_on(tmp_path):
         client.post("api/finish").raise_for_status()
     workflows.export_study(old / "study", out=tmp_path / "trials.csv")
     before, after = (read_table(f / "trials.csv", required=["image"]) for f in (old, tmp_path))
-    after = after.merge(
-        read_table(tmp_path / "trials-payment.csv"),
-        how="left",
-        on="observer",
-        suffixes=("", "_paid"),
-    )
-    columns = before.columns.drop("session_state")
+    recruiters = before.filter(like="recruiter_")
+    assert (recruiters == "").all(axis=None)  # Or they would be in the file for payment.
+    columns = before.columns.drop(["session_state", *recruiters])
     assert (len(before), len(after)) == (12, 16)
     assert len(after[columns].merge(before[columns])) == 12
     assert set(after["session_state"]) == {"finished"}
