@@ -65,9 +65,10 @@ def classifier(work):
     protect(folder, table, work / "ravdess", *WINDOW)
     cache = work / "ravdess" / CACHE
     surveyor = Surveyor(work / "ravdess-originals", choose_finder(), reads=True, cache=cache)
+    surveys = {each.image: each.survey for each in survey(surveyor, list(table["image"]))}
     details = {
-        each.image: each.course.details.mean(axis=0, dtype=np.float32)
-        for each in survey(surveyor, list(table["image"]))
+        name: np.vstack([t.details for t in found.tracks if len(t.details)]).mean(0, np.float32)
+        for name, found in surveys.items()
     }
     rows = pd.DataFrame(details).T.loc[table["image"]]
     rows -= rows.groupby(table["person"].to_numpy()).transform("mean")

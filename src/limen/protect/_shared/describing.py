@@ -60,7 +60,7 @@ class FaceDescriber:
         entry = self.cache / f"{sha256_file(path)}-{self.reads:d}.npz"
         if not entry.exists():
             content = io.BytesIO()
-            np.savez(content, allow_pickle=False, **self.file(path))
+            np.savez(content, **self.file(path))  # type: ignore[arg-type]
             write_whole(entry, content.getvalue(), private=True)
         with np.load(entry) as saved:
             return dict(saved)
