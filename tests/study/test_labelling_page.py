@@ -151,6 +151,7 @@ def test_a_second_tap_corrects_the_first_and_a_slow_double_click_answers_nothing
     page.tap(option(1, 2))
     page.tap("#next")
     at_file(page, 2)
+    time.sleep(0.5)  # Sooner, the browser would count a double tap, which the page passes over.
     page.tap("#next")
     expect(page.locator("#hint")).to_have_text("This question needs an answer.")
     assert responses(running, page) == ["no"]
