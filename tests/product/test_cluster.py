@@ -95,9 +95,7 @@ def test_apply_gives_the_same_release(doomed, drawn_faces, tmp_path, monkeypatch
     for copy in "abcd":
         shutil.copytree(drawn_faces / "images", tmp_path / "in" / copy)
     alone, spread = (
-        workflows.apply(
-            FILTER, tmp_path / "in", out=tmp_path / name, finder="cascade", **where
-        ).images
+        workflows.apply(FILTER, tmp_path / "in", out=tmp_path / name, **where).images
         for name, where in (("alone", {"jobs": 1}), ("spread", {"scheduler": doomed}))
     )
     files = {file.name: file.read_bytes() for file in alone.iterdir()}

@@ -33,17 +33,16 @@ def pages_with(language):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def test_the_demos_page_links_three_reports_and_says_what_is_simulated(demo, browser):
+def test_the_demos_page_links_its_reports_and_says_what_is_simulated(demo, browser):
     page = browser.new_page()
     page.goto((demo / "index.html").as_uri())
     assert "simulated" in page.inner_text("main")
     links = page.evaluate("[...document.links].map(link => link.href)")
-    assert links == [
-        (demo / job / "report.html").as_uri() for job in ("protect", "measure", "learn")
-    ]
+    jobs = "avatars", "protect", "measure", "learn"
+    assert links == [(demo / job / "report.html").as_uri() for job in jobs]
     for link in links:
         page.goto(link)
-        assert "simulated" in page.inner_text("main") or "protect" in link
+        assert "simulated" in page.inner_text("main") or link in links[:2]
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert (demo / "protect" / "release").is_dir()
 

@@ -123,6 +123,13 @@ def test_earlier_originals_may_move_but_not_go(lab):
     assert share(add_photos(moved, people(5, 9)), out).n_files == 2
 
 
+def test_a_project_that_moves_with_its_originals_finds_them(tmp_path):
+    share(add_photos(tmp_path / "lab/january", people(0, 5)), tmp_path / "lab/out")
+    lab = (tmp_path / "lab").rename(tmp_path / "archive")
+    assert share(add_photos(lab / "february", people(5, 9)), lab / "out").n_files == 2
+    assert covered(lab / "out")
+
+
 def test_a_larger_sample_adds_to_a_smaller(tmp_path):
     videos, out = add_recordings(tmp_path / "videos", people(0, 4), 20), tmp_path / "out"
     keys = []

@@ -1,7 +1,9 @@
 """Which originals a project has, which are new, and which must stay out of it."""
 
 import hashlib
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
@@ -38,6 +40,14 @@ class Original:
     def is_there(self) -> bool:
         return not self.has_changed or _digest(Path(self.path)) == self.digest
 
+    def moved_along(self, before: str, now: Path) -> "Original":
+        """Return it at its new path, if it has moved together with its project."""
+        with suppress(ValueError):  # On Windows, it may have been on another drive.
+            moved = replace(self, path=os.path.normpath(now / os.path.relpath(self.path, before)))
+            if moved.is_there:
+                return moved
+        return self
+
     def marks(self, salt: str) -> set[str]:
         """Return what a withdrawal keeps, to know this file again."""
         return {mark(salt, text) for text in (self.path, self.digest) if text}
@@ -64,7 +74,11 @@ def _digest(path: Path) -> str:
 
 def read_originals(project: Project, table: str = ORIGINALS) -> dict[str, Original]:
     columns = [each.name for each in fields(Original)]
-    return {row[0]: Original(*row) for row in project.table(table, columns)[columns].to_numpy()}
+    originals = [Original(*row) for row in project.table(table, columns)[columns].to_numpy()]
+    before, now = project.terms.home, project.folder.resolve()
+    if before not in (None, str(now)):
+        originals = [each.moved_along(str(before), now) for each in originals]
+    return {each.image: each for each in originals}
 
 
 def originals_table(originals: Iterable[Original]) -> pd.DataFrame:

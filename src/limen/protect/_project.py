@@ -68,12 +68,14 @@ class Terms:
 
     `settings` are those that its batches share. `parent` is the project whose filter `apply` took.
     `vouched` has the hash of each file that was released on the word of the filter's own audit.
+    `home` is where the project lay when its originals' paths were written.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
     sample: int | None = None
     parent: str | None = None
     vouched: dict[str, str] = field(default_factory=dict)
+    home: str | None = None
 
 
 @dataclass(frozen=True)

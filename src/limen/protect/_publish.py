@@ -99,7 +99,8 @@ def publish(
             _add_to_report(project, made.seal.files, changes)
     before = project.terms if earlier else Terms()
     parent = str(request.parent.family()[0].folder) if request.parent else before.parent
-    terms = Terms(settings | before.settings, request.sample, parent, vouched)
+    home = str(project.folder.resolve())
+    terms = Terms(settings | before.settings, request.sample, parent, vouched, home)
     write_record(changes.stage / TERMS, terms)
     _write_tables(made, prepared, earlier, changes)
     changes.delete(WHO_TABLE, WHO_PAGE)
