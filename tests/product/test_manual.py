@@ -44,6 +44,7 @@ def test_the_demos_page_links_its_reports_and_says_what_is_simulated(demo, brows
         page.goto(link)
         assert "simulated" in page.inner_text("main") or link in links[:2]
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert f"limen label study {demo / 'avatars'} " in (demo / "avatars/report.html").read_text()
     assert (demo / "protect" / "release").is_dir()
 
 

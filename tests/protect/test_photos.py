@@ -71,7 +71,8 @@ def test_no_face_is_withheld_and_every_face_of_a_group_is_filtered(
     assert (result.exit_code, "wall.png: no face was found" in result.output) == (3, True)
     key = read_table(tmp_path / "out" / "key.csv")
     assert key[["image", "face"]].to_numpy().tolist() == [["pair.png", "1"], ["pair.png", "2"]]
-    assert len(list((tmp_path / "out" / "release").iterdir())) == 2
+    # With no labels, nothing shows that these people are hidden.
+    assert len(list((tmp_path / "out" / "withheld").iterdir())) == 2
 
 
 def test_a_kept_background_leaks_and_a_group_photo_is_set_aside(london, tmp_path, caplog):

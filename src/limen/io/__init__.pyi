@@ -40,6 +40,7 @@ from ._layout import name_key as name_key
 from ._metadata import has_metadata as has_metadata
 from ._private import is_project as is_project
 from ._private import make_private as make_private
+from ._staging import STAGE as STAGE
 from ._staging import check_output_folder as check_output_folder
 from ._staging import name_output as name_output
 from ._staging import owning as owning

@@ -4,8 +4,13 @@ import os
 import shlex
 import subprocess
 
+from limen.io._staging import STAGE
+
 
 def command_line(*words: object) -> str:
-    """Join words into a command that runs as printed, whatever its paths hold."""
-    texts = [str(word) for word in words]
+    """Join words into a command that runs as printed, whatever its paths hold.
+
+    A path in an output that is still being made is given as it will be.
+    """
+    texts = [str(word).replace(f"{os.sep}{STAGE}{os.sep}", os.sep) for word in words]
     return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)

@@ -16,7 +16,8 @@ from limen.io._private import (
     refuse_replacing_project,
 )
 
-_STAGE = ".limen-partial"
+#: The folder, inside an output, in which it is made.
+STAGE = ".limen-partial"
 _LOCK = ".limen-lock"
 
 
@@ -68,7 +69,7 @@ def staged_folder(
         with owning(folder):
             if not force and any(not path.name.startswith(".") for path in folder.iterdir()):
                 raise InputError(f"{folder}: not empty. Choose another --out, or add --force.")
-            with _stage(folder / _STAGE) as stage:
+            with _stage(folder / STAGE) as stage:
                 if private:
                     stage.chmod(0o700)
                 yield stage
@@ -191,7 +192,7 @@ def staged_file(
     if any(file.resolve() == Path(source).resolve() for source in inputs):
         raise InputError(f"{file}: this is an input, and would be replaced. Change --out.")
     file.parent.mkdir(parents=True, exist_ok=True)
-    stage = file.with_name(f"{_STAGE}-{file.name}")
+    stage = file.with_name(f"{STAGE}-{file.name}")
     with owning(file):
         if file.exists() and not force:
             raise InputError(f"{file}: exists already. Choose another --out, or add --force.")
@@ -225,5 +226,5 @@ def name_output(error: BaseException, out: Path) -> None:
     """Make a failed write name the output. By itself it names a hidden file, or none."""
     if isinstance(error, OSError):
         no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if _STAGE in str(error.filename) or (no_room and error.filename is None):
+        if STAGE in str(error.filename) or (no_room and error.filename is None):
             error.filename = str(out)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from limen.errors import InputError
-from limen.io import PathLike
+from limen.io import STAGE, PathLike
 from limen.labelling._export import withdraw_from_export
 from limen.labelling._sample_folder import (
     PAGE_FILE,
@@ -122,7 +122,7 @@ def withdraw(
             # The projects go last: while they name the person, this can be run again.
             with amending("The withdrawal is not complete: run it again."):
                 for place in places:
-                    shutil.rmtree(place.folder / ".limen-partial", ignore_errors=True)
+                    shutil.rmtree(place.folder / STAGE, ignore_errors=True)
                 for place in reachable:
                     place.clear()
                 for removal in reversed(removals):
