@@ -1,12 +1,22 @@
 """Reading faces, and reading the avatar's own drawing back."""
 
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from limen.detect import choose_finder
-from limen.faces import STATES, FaceReader, Look, draw_face, face_in_drawing, sample_folder
+from limen.faces import (
+    STATES,
+    FaceReader,
+    Look,
+    _reading,
+    draw_face,
+    face_in_drawing,
+    sample_folder,
+)
 from limen.faces._landmarks import fit_landmarks
 from limen.faces._reading import TOO_SMALL
 from limen.io import read_image
@@ -43,6 +53,23 @@ def test_a_drawn_state_is_read_back(name, value):
 )
 def test_a_distressed_face_is_not_drawn_smiling(states):
     assert read_back(**states)["smile"] < 0.1
+
+
+@pytest.mark.parametrize("light", [1, 0.2])
+def test_a_still_face_skips_the_network_and_a_blink_of_one_frame_does_not(light, monkeypatch):
+    states = np.zeros((40, len(STATES)))
+    states[[10, 21, 32], :2] = 1  # One for each place among three frames.
+    noise = np.random.default_rng(0).normal(0, 3 * light, (40, 256, 256, 3))
+    frames = light * np.array([draw_face(Look(row)) for row in states]) + noise
+    fit = Mock(wraps=fit_landmarks)
+    monkeypatch.setattr(_reading, "fit_landmarks", fit)
+    reader, poses = FaceReader(), [face_in_drawing(states, 256)[0], *[None] * 39]
+    lids = [
+        reader.read(frame.clip(0, 255).astype(np.uint8), pose, number / 30).values[0]
+        for number, (frame, pose) in enumerate(zip(frames, poses, strict=True))
+    ]
+    assert np.flatnonzero(lids > np.median(lids) + 0.25).tolist() == [10, 21, 32]
+    assert 14 <= fit.call_count <= 26
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from limen.faces._poses import Poses, cut_face
 LANDMARKER = "face-landmarker"
 N_POINTS, N_ACTIONS = 478, 52
 _SIDE = 256
+_STRIDE = 3  # Sampling a large face more finely would cost a third as much as the network.
 _FACE_VIEW = 1.5  # The side of a network's view, in widths of a face.
 
 # Points, from left to right. Of a pair, the first is on the picture's left.
@@ -65,7 +66,7 @@ class Mesh:
 
 def fit_landmarks(image: Pixels, square: Poses, passes: int = 2) -> Mesh:
     """Fit the points in a square around a face. Each further pass looks where the last one says."""
-    view = view_of(image, square, _SIDE)
+    view = view_of(image, square, _SIDE, _STRIDE)
     scaled = view * np.float32(1 / 255)
     points, presence, _ = run_network(LANDMARKER, scaled, "face_landmarks_detector.tflite")
     mesh = Mesh(placed(points, square, _SIDE), float(presence[0]), view, square)
@@ -78,9 +79,9 @@ def actions_of(mesh: Mesh) -> Floats:
     return run_network(LANDMARKER, upright, "face_blendshapes.tflite")[0]
 
 
-def view_of(image: Pixels, square: Poses, side: int) -> Pixels:
+def view_of(image: Pixels, square: Poses, side: int, stride: float = 2) -> Pixels:
     """Return the RGB square that a network is given."""
-    view = cut_face(image, square, (side, side), stride=2)
+    view = cut_face(image, square, (side, side), stride=stride)
     return view if view.ndim == 3 else np.asarray(cv2.cvtColor(view, cv2.COLOR_GRAY2RGB))
 
 

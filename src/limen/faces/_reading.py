@@ -1,6 +1,6 @@
 """Reading a face in a photo, or in the frames of a video. What is not seen is never guessed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from limen.faces._landmarks import (
 )
 from limen.faces._poses import Poses, pose_of_eyes
 from limen.faces._states import BROW_POINTS, BROWS, GAZE, LIDS, MOUTH, STATES, states_of
+from limen.faces._stillness import Glance
 
 #: The fewest pixels between the outer corners of the eyes. A face is about 1.6 times as wide.
 SMALLEST_SPAN = 20
@@ -28,8 +29,9 @@ IN_PROFILE = "the face is in profile"
 
 _AROUND_POSE = 1.6  # The network's first view, in sides of a finder's pose.
 _SURE, _PROFILE = 0.0, 65.0
-# Lids and lips are measured in every frame. The rest changes more slowly, and costs more.
+# Lids and lips are measured whenever the face moves. The rest changes more slowly, and costs more.
 _ACTIONS_EVERY_S, _DETAIL_EVERY_S = 0.09, 0.29
+_LONGEST_HOLD_S = 0.09  # For so long, a face that has not moved keeps its last reading.
 _PARTS = (
     (np.r_[LIDS, GAZE], EYE_CORNERS.ravel()),
     (np.r_[BROWS], BROW_POINTS),
@@ -60,11 +62,25 @@ class FaceReader:
         self._actions: Floats = np.empty(0)
         self._hidden = (False, False)
         self._actions_s = self._detail_s = -np.inf
+        self._last: tuple[Reading, Glance, float] | None = None
 
     def read(self, frame: Pixels, pose: Poses | None, time_s: float = 0.0) -> Reading | None:
         """Read the face at `pose`, or else where it last was. None means that none is there."""
+        if pose is None and self._last and not self._wants_detail(time_s):
+            reading, glance, read_s = self._last
+            if 0 < time_s - read_s < _LONGEST_HOLD_S and glance.is_still_in(frame):
+                return replace(reading, detail=None)
+        self._last = None
         if (mesh := self._follow(frame, pose)) is None:
             return None
+        reading = self._measure(mesh, frame, time_s)
+        self._last = reading, Glance.at(frame, mesh.square), time_s
+        return reading
+
+    def _wants_detail(self, time_s: float) -> bool:
+        return not 0 < time_s - self._detail_s < _DETAIL_EVERY_S
+
+    def _measure(self, mesh: Mesh, frame: Pixels, time_s: float) -> Reading:
         shape, rotation, span = fit_rigidly(mesh.points, average_face().rest)
         angles, found = angles_of(rotation), pose_of_eyes(*mesh.points[EYE_CORNERS].mean(axis=1))
         if span < SMALLEST_SPAN or abs(angles[0]) > _PROFILE:
@@ -72,7 +88,7 @@ class FaceReader:
             problem = TOO_SMALL if span < SMALLEST_SPAN else IN_PROFILE
             return Reading(found, nothing, None, problem, mesh.presence)
         detail = None
-        detailed = not 0 < time_s - self._detail_s < _DETAIL_EVERY_S
+        detailed = self._wants_detail(time_s)
         if detailed or time_s - self._actions_s >= _ACTIONS_EVERY_S:
             self._actions, self._actions_s = actions_of(mesh), time_s
         if detailed:

@@ -33,7 +33,7 @@ from limen.io import (
 from limen.weights import hash_of, model_path
 
 # Raise it whenever a survey of the same file would differ, so that no cache is used.
-_VERSION = 4
+_VERSION = 5
 _HASHED_BYTES = 1 << 16
 _NO_ROWS = np.empty((0, 5))
 
