@@ -58,7 +58,7 @@ def test_a_distressed_face_is_not_drawn_smiling(states):
 @pytest.mark.parametrize("light", [1, 0.2])
 def test_a_still_face_skips_the_network_and_a_blink_of_one_frame_does_not(light, monkeypatch):
     states = np.zeros((40, len(STATES)))
-    states[[10, 21, 32], :2] = 1  # One for each place among three frames.
+    states[[10, 21, 32], :2] = 1
     noise = np.random.default_rng(0).normal(0, 3 * light, (40, 256, 256, 3))
     frames = light * np.array([draw_face(Look(row)) for row in states]) + noise
     fit = Mock(wraps=fit_landmarks)
@@ -69,7 +69,7 @@ def test_a_still_face_skips_the_network_and_a_blink_of_one_frame_does_not(light,
         for number, (frame, pose) in enumerate(zip(frames, poses, strict=True))
     ]
     assert np.flatnonzero(lids > np.median(lids) + 0.25).tolist() == [10, 21, 32]
-    assert 14 <= fit.call_count <= 26
+    assert fit.call_count <= 20
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,6 @@ _AROUND_POSE = 1.6  # The network's first view, in sides of a finder's pose.
 _SURE, _PROFILE = 0.0, 65.0
 # Lids and lips are measured whenever the face moves. The rest changes more slowly, and costs more.
 _ACTIONS_EVERY_S, _DETAIL_EVERY_S = 0.09, 0.29
-_LONGEST_HOLD_S = 0.09  # For so long, a face that has not moved keeps its last reading.
 _PARTS = (
     (np.r_[LIDS, GAZE], EYE_CORNERS.ravel()),
     (np.r_[BROWS], BROW_POINTS),
@@ -55,26 +54,29 @@ class Reading:
 
 
 class FaceReader:
-    """Reads one face in successive frames, each time starting from where it was."""
+    """Reads one face in successive frames, each time starting from where it was.
+
+    A face that has not moved keeps its reading, until its next detail is due.
+    """
 
     def __init__(self) -> None:
         self._square: Poses | None = None
         self._actions: Floats = np.empty(0)
         self._hidden = (False, False)
         self._actions_s = self._detail_s = -np.inf
-        self._last: tuple[Reading, Glance, float] | None = None
+        self._last: tuple[Reading, Glance] | None = None
 
     def read(self, frame: Pixels, pose: Poses | None, time_s: float = 0.0) -> Reading | None:
         """Read the face at `pose`, or else where it last was. None means that none is there."""
         if pose is None and self._last and not self._wants_detail(time_s):
-            reading, glance, read_s = self._last
-            if 0 < time_s - read_s < _LONGEST_HOLD_S and glance.is_still_in(frame):
+            reading, glance = self._last
+            if glance.is_still_in(frame):
                 return replace(reading, detail=None)
         self._last = None
         if (mesh := self._follow(frame, pose)) is None:
             return None
         reading = self._measure(mesh, frame, time_s)
-        self._last = reading, Glance.at(frame, mesh.square), time_s
+        self._last = reading, Glance.at(frame, mesh.square)
         return reading
 
     def _wants_detail(self, time_s: float) -> bool:
