@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from limen.audit import Clip, Context, Example
 from limen.errors import InputError
 from limen.faces import SLACK, Poses, Track, cut_face, letterbox
 from limen.io import is_video, read_frames, read_image, video_length, write_clip
+from limen.parallel import parallel_map
 from limen.protect._evidence import Delivered
 from limen.protect._settings import AuditSettings
 from limen.protect._sources import Sources
@@ -71,12 +72,13 @@ def shared_examples(
     tracks: Sequence[Track | None] | None,
     sources: Sources,
     settings: AuditSettings,
+    jobs: int | None,
 ) -> list[Example | Clip]:
     """Show the first of `files`, each with a few of the faces that it stands for."""
     stills = []
     for file in [file for file in files if not is_video(file)][:_STILLS]:
         own = rows[rows["file"] == file].head(_BESIDE_A_STILL if settings.originals else 0)
-        faces = [face for each in _originals(own, sources, tracks) for face in _first(each)]
+        faces = [face for (face,) in _frames_of(_originals(own, sources, tracks), 1, most=1)]
         tiles = [*faces, *[np.full((*_SIZE, 3), 255, np.uint8)] * (_BESIDE_A_STILL - len(faces))]
         before = (
             np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])[::2, ::2] if faces else None
@@ -84,7 +86,7 @@ def shared_examples(
         (after,) = _Original(Path(file), 0, 0).frames()
         heading = "Pictures, under some of the faces in them" if settings.originals else "Pictures"
         stills.append(Example(before, after, heading))
-    return [*stills, *clip_examples(rows, files, sources, settings, tracks)]
+    return [*stills, *clip_examples(rows, files, sources, settings, tracks, jobs)]
 
 
 def clip_examples(
@@ -93,16 +95,14 @@ def clip_examples(
     sources: Sources,
     settings: AuditSettings,
     tracks: Sequence[Track | None] | None = None,
+    jobs: int | None = 1,
 ) -> list[Clip]:
     """Play the first clips among `files`, each to the right of its originals in `rows`."""
     heading = "Clips, to the right of their originals" if settings.originals else "Clips"
     clips = []
     for file in [file for file in files if is_video(file)][:_CLIPS]:
         own = rows[rows["file"] == file].head(_BESIDE_A_CLIP if settings.originals else 0)
-        beside: list[list[Pixels]] = []
-        for original in _originals(own, sources, tracks):
-            with suppress(InputError):  # An original may have been damaged since.
-                beside += filter(None, [list(original.frames())])
+        beside = _frames_of(_originals(own, sources, tracks), jobs)
         clips.append(Clip(_side_by_side(beside, Path(file)), bool(beside), heading))
     return clips
 
@@ -132,17 +132,31 @@ def _side_by_side(originals: Sequence[Sequence[Pixels]], file: Path) -> bytes:
         return (Path(folder) / "clip.mp4").read_bytes()
 
 
-def _first(original: _Original) -> list[Pixels]:
-    with suppress(InputError, StopIteration):
-        return [next(original.frames())]
-    return []
+def _frames_of(
+    originals: Sequence[_Original], jobs: int | None, most: int | None = None
+) -> list[list[Pixels]]:
+    """Return the frames of each original, except of one that has been damaged since."""
+
+    def read(original: _Original) -> list[Pixels]:
+        with suppress(InputError):
+            return list(islice(original.frames(), most))
+        return []
+
+    return list(filter(None, parallel_map(read, originals, jobs=jobs, threads=True)))
 
 
 def with_left_faces(
-    context: Context, key: pd.DataFrame, left: pd.DataFrame, sources: Sources, *, originals: bool
+    context: Context,
+    key: pd.DataFrame,
+    left: pd.DataFrame,
+    sources: Sources,
+    *,
+    originals: bool,
+    jobs: int | None,
 ) -> Context:
     """Add each person's share of faces that were released, and show those that were `left`."""
     left = left.reindex(columns=["image", "start_s", "end_s", "person", "cause"])
+    left = left.sample(frac=1, random_state=0)
     released, others = (table["person"].dropna().value_counts() for table in (key, left))
     shares = pd.DataFrame({"released": released, "faces": released.add(others, fill_value=0)})
     shares = shares.fillna(0).astype(int).drop("", errors="ignore").sort_index()
@@ -158,10 +172,7 @@ def with_left_faces(
     examples = [
         Example(face, None, f"Left out: {cause}")
         for cause in causes.value_counts().index[: 4 if originals else 0]
-        for each in _originals(
-            left[causes == cause].sample(frac=1, random_state=0)[:_LEFT], sources
-        )
-        for face in _first(each)
+        for (face,) in _frames_of(_originals(left[causes == cause][:_LEFT], sources), jobs, most=1)
     ]
     return replace(
         context,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from limen.arrays import Floats, Pixels
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def draw_triangles(
     picture: Pixels, corners: Floats, triangles: NDArray[np.int32], texture: Pixels
 ) -> None:

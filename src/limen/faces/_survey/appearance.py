@@ -21,6 +21,7 @@ ALIKE = 0.64
 NOVEL = 0.3
 
 _SIDE, _CELL, _DIRECTIONS = 48, 4, np.arange(8, dtype=np.float32) * np.float32(np.pi / 4)
+_MOST_SAMPLES = 240  # Across a large face, whose every pixel need not count.
 _AROUND_HEAD = np.array([1, 1, 1.6, 1])
 
 
@@ -55,7 +56,7 @@ def distances(groups: Sequence[Appearances]) -> Floats:
 
 
 def _edges(picture: Pixels, square: Poses) -> Floats:
-    view = cut_face(picture, square, (_SIDE, _SIDE), stride=2)
+    view = cut_face(picture, square, (_SIDE, _SIDE), stride=max(2, square[2] / _MOST_SAMPLES))
     grey = view if view.ndim == 2 else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
     down, across = np.gradient(np.sqrt(grey, dtype=np.float32))
     strength, angle = cv2.cartToPolar(across, down)

@@ -24,8 +24,14 @@ def audit_avatars(batch: Batch, released: Released) -> tuple[Audit, Context]:
     audit, context = audit_release(files, batch.settings, batch.jobs, batch.grouping)
     context = replace(context, method="avatar")
     new = key[key["batch"] == key["batch"].max()]
-    originals = batch.settings.originals
-    return audit, with_left_faces(context, new, released.left_out, sources, originals=originals)
+    return audit, with_left_faces(
+        context,
+        new,
+        released.left_out,
+        sources,
+        originals=batch.settings.originals,
+        jobs=batch.jobs,
+    )
 
 
 def _tracks(sources: Sources, jobs: int | None, rows: pd.DataFrame) -> Sequence[Track | None]:

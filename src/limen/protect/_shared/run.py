@@ -92,7 +92,7 @@ def audit_shared_files(
         f"{len(sample.files):,} of them as they were delivered, and compared each with clear "
         f"faces from outside it, {len(sample.rows):,} in all."
     )
-    return _concluded(audit, design, described, release.sources, settings, grouping)
+    return _concluded(audit, design, described, release.sources, settings, grouping, jobs)
 
 
 def audit_own_faces(
@@ -111,7 +111,7 @@ def audit_own_faces(
         "as they were delivered, and were trained and tested on different people."
     )
     audit = run_audit(evidence, settings.tolerance)
-    audit, context = _concluded(audit, design, described, release.sources, settings, grouping)
+    audit, context = _concluded(audit, design, described, release.sources, settings, grouping, jobs)
     if any(f.verdict != "pass" and not f.doubt and f.metric != "auc" for f in audit.hide.values()):
         context = replace(context, advice=["Leave out --blend 1, so that people share each file."])
     return audit, context
@@ -149,13 +149,16 @@ def _concluded(
     sources: Sources,
     settings: AuditSettings,
     grouping: Grouping | None,
+    jobs: int | None,
 ) -> tuple[Audit, Context]:
     if grouping and (doubt := _doubt(grouping, described.subjects, described.clear)):
         audit = doubted(audit, doubt)
     sample = described.sample
     return audit, Context(
         design=design,
-        examples=shared_examples(sample.rows, sample.files, described.tracks, sources, settings),
+        examples=shared_examples(
+            sample.rows, sample.files, described.tracks, sources, settings, jobs
+        ),
         baselines={},
         hashes={},
         advice=_explanation.advice(audit, None, found_faces=True),
