@@ -100,6 +100,13 @@ def test_how_long_the_eyes_are_shut_does_not_depend_on_the_frame_rate():
         np.testing.assert_allclose([share, *np.expm1(spells)], [0.5, 1.5, 1, 0.5])
 
 
+def test_a_brief_blink_that_is_read_as_half_shut_counts_as_shut():
+    times = np.arange(60) / 30
+    frames = np.array([controls(lid=0.35 * (frame in (20, 21, 22))) for frame in range(60)])
+    share, *spells = CURRENT.of_clip(frames, times, np.full(60, 1 / 30))[80:84]
+    np.testing.assert_allclose([share, *np.expm1(spells)], [0.05, 0.1, 0.1, 0.5])
+
+
 def test_people_never_straddle_a_split(clips, limen):
     votes = clips.drop(columns="label").join(pd.get_dummies(clips["label"]) * 3 + 1)
     votes.to_csv("votes.csv", index=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from limen.arrays import Floats, Mask
-from limen.faces import CONTROLS, LANDMARKER, NETWORKS, STATES
+from limen.faces import BLINK_RATE, CONTROLS, LANDMARKER, NETWORKS, STATES, with_full_blinks
 from limen.weights import hash_of
 
 #: What `--features` calls them, and what a model records.
@@ -54,6 +54,10 @@ class Channels:
         the time, its longest and its mean spell, and its spells a second. Last come the shares of
         the time in which the eyes and the mouth could not be read.
         """
+        rate, seen = 1 / np.median(durations), ~np.isnan(controls[:, 0])
+        if self.version > 1 and rate >= BLINK_RATE and seen.any():
+            controls = controls.copy()
+            controls[seen, _LIDS] = with_full_blinks(controls[seen, _LIDS], rate)
         lids = controls[:, _LIDS].min(axis=1)
         mouth, yaw = (controls[:, self.names.index(name)] for name in (self.mouth, "yaw"))
         states = (lids, _SHUT), (lids, _HALF_SHUT), (mouth, _WIDE_OPEN), (np.abs(yaw), _ASIDE)

@@ -1,7 +1,9 @@
 from ._avatar.blending import Blend as Blend
 from ._avatar.blending import course_of as course_of
 from ._avatar.blending import plan_blends as plan_blends
+from ._avatar.blinks import BLINK_RATE as BLINK_RATE
 from ._avatar.blinks import closures as closures
+from ._avatar.blinks import with_full_blinks as with_full_blinks
 from ._avatar.code import Code as Code
 from ._avatar.code import fit_code as fit_code
 from ._avatar.code import look_of as look_of
