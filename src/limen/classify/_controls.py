@@ -54,7 +54,7 @@ class Channels:
         the time, its longest and its mean spell, and its spells a second. Last come the shares of
         the time in which the eyes and the mouth could not be read.
         """
-        rate, seen = 1 / np.median(durations), ~np.isnan(controls[:, 0])
+        rate, seen = 1 / float(np.median(durations)), ~np.isnan(controls[:, 0])
         if self.version > 1 and rate >= BLINK_RATE and seen.any():
             controls = controls.copy()
             controls[seen, _LIDS] = with_full_blinks(controls[seen, _LIDS], rate)
