@@ -78,7 +78,11 @@ export class Viewer {
   /** The speed stays from clip to clip. */
   slow() {
     this.#speed = (this.#speed + 1) % SPEEDS.length;
+    // WebKit on Linux can crash if the speed of a clip changes while it plays.
+    const wasPlaying = this.#clips[0]?.paused === false;
+    this.pause();
     for (const clip of this.#clips) clip.playbackRate = SPEEDS[this.#speed];
+    if (wasPlaying) this.#play();
     this.#describe();
   }
 
